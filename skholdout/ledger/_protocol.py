@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 Record = dict[str, Any]
 """A JSON object. Floats round-trip exactly, and must be finite."""
@@ -33,6 +33,7 @@ class Charge:
     entries: Sequence[Record]
 
 
+@runtime_checkable
 class Ledger(Protocol):
     """A store of accounts. It pickles as its address; any fault is a ``LedgerError``."""
 

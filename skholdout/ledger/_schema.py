@@ -1,0 +1,66 @@
+"""The tables of a ledger, and the ordered migrations that make them."""
+
+from skholdout.exceptions import LedgerError
+from skholdout.ledger._session import Session
+
+# Step i takes a ledger from version i to version i + 1. A released step is never edited.
+MIGRATIONS: tuple[tuple[str, ...], ...] = (
+    (
+        "CREATE TABLE skholdout_version (version INTEGER NOT NULL)",
+        "INSERT INTO skholdout_version VALUES (0)",
+        """CREATE TABLE skholdout_accounts (
+            id INTEGER PRIMARY KEY,
+            uid TEXT NOT NULL UNIQUE,
+            kind TEXT NOT NULL,
+            name TEXT NOT NULL,
+            identity TEXT NOT NULL,
+            state TEXT NOT NULL,
+            n_entries BIGINT NOT NULL,
+            n_charges BIGINT NOT NULL,
+            UNIQUE (kind, name)
+        )""",
+        """CREATE TABLE skholdout_charges (
+            account INTEGER NOT NULL,
+            number BIGINT NOT NULL,
+            token BIGINT NOT NULL,
+            key TEXT,
+            entries TEXT NOT NULL,
+            PRIMARY KEY (account, number)
+        )""",
+        """CREATE UNIQUE INDEX skholdout_charges_by_key
+            ON skholdout_charges (account, key) WHERE key IS NOT NULL""",
+    ),
+)
+
+
+def stored_version(session: Session, description: str) -> int:
+    """Return the ledger's version, refusing one that this code does not know."""
+    rows = session.execute("SELECT version FROM skholdout_version")
+    if len(rows) != 1 or not isinstance(rows[0][0], int) or rows[0][0] < 1:
+        raise LedgerError(
+            f"The ledger ({description}) is damaged: it has no version. Restore it from a copy."
+        )
+    version: int = rows[0][0]
+    if version > len(MIGRATIONS):
+        raise LedgerError(
+            f"The ledger ({description}) has format version {version}, which is newer than this "
+            f"skholdout knows (version {len(MIGRATIONS)}). Upgrade skholdout."
+        )
+    return version
+
+
+def require_current(session: Session, description: str) -> None:
+    """Refuse any version but this code's. Another process may migrate at any time."""
+    if (version := stored_version(session, description)) < len(MIGRATIONS):
+        raise LedgerError(
+            f"The ledger ({description}) has the older format version {version}. "
+            "Opening one of its accounts, as sealing a holdout does, upgrades it."
+        )
+
+
+def migrate(session: Session, version: int) -> None:
+    """Apply the steps after ``version``, within the caller's transaction."""
+    for reached, statements in enumerate(MIGRATIONS[version:], start=version + 1):
+        for statement in statements:
+            session.execute(statement)
+        session.execute("UPDATE skholdout_version SET version = ?", (reached,))
