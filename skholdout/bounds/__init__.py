@@ -1,0 +1,1 @@
+"""Closed-form bounds and planning for a reused holdout."""

@@ -1,0 +1,44 @@
+"""Intervals for a mean of independent values in [0, 1], at levels given as logarithms."""
+
+import math
+
+from scipy.special import betaincinv, rel_entr
+
+# Below this the inverse beta function loses accuracy, and the Chernoff bound is nearly as tight.
+_LOG_SMALLEST_EXACT_TAIL = -100.0
+
+
+def binomial_interval(successes: int, trials: int, log_delta: float) -> tuple[float, float]:
+    """Return the Clopper-Pearson interval that misses with probability ``exp(log_delta)``."""
+    log_tail = log_delta - math.log(2)
+    return (
+        _binomial_lower(successes, trials, log_tail),
+        1 - _binomial_lower(trials - successes, trials, log_tail),
+    )
+
+
+def chernoff_interval(mean: float, n_rows: int, log_delta: float) -> tuple[float, float]:
+    """Return Hoeffding's relative-entropy interval for any independent values in [0, 1]."""
+    limit = (math.log(2) - log_delta) / n_rows
+    return _chernoff_lower(mean, limit), 1 - _chernoff_lower(1 - mean, limit)
+
+
+def _binomial_lower(successes: int, trials: int, log_tail: float) -> float:
+    if successes == 0:
+        return 0.0
+    if log_tail >= _LOG_SMALLEST_EXACT_TAIL:
+        low = float(betaincinv(successes, trials - successes + 1, math.exp(log_tail)))
+        if math.isfinite(low):
+            return low
+    return _chernoff_lower(successes / trials, -log_tail / trials)
+
+
+def _chernoff_lower(mean: float, limit: float) -> float:
+    outside, inside = 0.0, mean
+    for _ in range(50):
+        middle = (outside + inside) / 2
+        if rel_entr(mean, middle) + rel_entr(1 - mean, 1 - middle) > limit:
+            outside = middle
+        else:
+            inside = middle
+    return outside

@@ -1,0 +1,57 @@
+"""A table with its labels, in whatever containers the user brought."""
+
+import copy
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+Indices = NDArray[np.intp]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Rows:
+    """Rows of ``X`` and ``y``; ``groups`` are integer codes."""
+
+    X: Any
+    y: Any
+    groups: Indices | None = None
+    sample_weight: NDArray[np.float64] | None = None
+
+    def __len__(self) -> int:
+        return count_rows(self.X)
+
+    def take(self, indices: Indices) -> "Rows":
+        """Return a copy of the rows at these positions."""
+        return Rows(*(take_rows(part, indices) for part in vars(self).values()))
+
+    def copy(self) -> "Rows":
+        """Return rows that an estimator may overwrite."""
+        return copy.deepcopy(self)
+
+
+def count_rows(data: Any) -> int:
+    return int(data.shape[0]) if hasattr(data, "shape") else len(data)
+
+
+def take_rows(data: Any, indices: Indices) -> Any:
+    """Select by position, whatever the index, and keep the kind of container."""
+    if data is None:
+        return None
+    if sparse.issparse(data):
+        return data.tocsr()[indices]
+    if isinstance(data, list | tuple):
+        return [data[index] for index in indices]
+    wrapped = nw.from_native(data, eager_only=True, allow_series=True, pass_through=True)
+    if isinstance(wrapped, nw.DataFrame | nw.Series):
+        return wrapped[indices].to_native()
+    return np.asarray(data)[indices]
+
+
+def as_frame(data: Any) -> nw.DataFrame[Any] | None:
+    """Return a pandas, polars or Arrow table behind one interface, and None for anything else."""
+    wrapped = nw.from_native(data, eager_only=True, pass_through=True)
+    return wrapped if isinstance(wrapped, nw.DataFrame) else None
