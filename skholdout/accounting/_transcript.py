@@ -12,6 +12,38 @@ CERTIFICATE_SHARE = 0.8
 
 
 @dataclass(frozen=True)
+class Status:
+    """How much of a holdout has been used.
+
+    Attributes
+    ----------
+    n_queries : int
+        The number of queries charged so far.
+    n_wrong : int
+        The number of wrong guesses, failures included.
+    n_certificates : int
+        The number of certificates and comparisons.
+    bits : float
+        The description length of all that the holdout has revealed.
+    """
+
+    n_queries: int
+    n_wrong: int
+    n_certificates: int
+    bits: float
+
+    def _repr_html_(self) -> str:
+        rows = (
+            ("Queries", f"{self.n_queries:,}"),
+            ("Wrong guesses", f"{self.n_wrong:,}"),
+            ("Certificates", f"{self.n_certificates:,}"),
+            ("Bits revealed", f"{self.bits:,.2f}"),
+        )
+        cells = "".join(f"<tr><th>{label}</th><td>{value}</td></tr>" for label, value in rows)
+        return f"<table>{cells}</table>"
+
+
+@dataclass(frozen=True)
 class Transcript:
     """The state of an account: of constant size, whatever the length of its history.
 
@@ -34,6 +66,9 @@ class Transcript:
     @property
     def bits(self) -> float:
         return max(0.0, -self.log_weight / math.log(2))
+
+    def status(self) -> Status:
+        return Status(self.n_queries, self.n_wrong, self.n_certificates, self.bits)
 
     def log_answer_allowance(self, share: float) -> float:
         """Return the allowance of the next answer, when all answers together have ``share``."""
