@@ -1,0 +1,13 @@
+"""Scores, their spreads, and intervals for a fixed model."""
+
+from skholdout.model_selection._metrics._protocol import (
+    Evidence,
+    Metric,
+    Procedure,
+    Reading,
+    Sampling,
+    Trial,
+)
+from skholdout.model_selection._metrics._resolve import resolve_metric
+
+__all__ = ["Evidence", "Metric", "Procedure", "Reading", "Sampling", "Trial", "resolve_metric"]
