@@ -10,6 +10,7 @@ A = TypeVar("A")
 _SCHEME = re.compile(r"\s*postgres(ql)?(\+\w+)?://", re.IGNORECASE)
 _QUERY_START = re.compile(r"\?(?=[\w%]+=)")
 _SECRET_PARAMETERS = ("password", "sslpassword", "oauth_client_secret")
+_SECRET_START = re.compile(f"[?&](?:{'|'.join(_SECRET_PARAMETERS)})=")
 
 _secrets_by_url: dict[str, dict[str, str]] = {}
 
@@ -24,11 +25,10 @@ def redact(address: A) -> A:
     rest, secrets = address[scheme.end() :], {}
 
     # The last "@" before the query ends the password, so that one with an unescaped "@" or "/"
-    # goes whole. As in libpq, an "@" before the first "/" does so even after a "?".
-    location = _QUERY_START.split(rest, maxsplit=1)[0]
-    end = location.rfind("@")
-    if end < 0 and not re.fullmatch(r"[^:]*(:\d+)?", location):
-        end = rest.partition("/")[0].rfind("@")
+    # goes whole. As in libpq, so does an "@" before the first "/", unless it is in a secret.
+    end = _QUERY_START.split(rest, maxsplit=1)[0].rfind("@")
+    if end < 0:
+        end = _SECRET_START.split(rest.partition("/")[0], maxsplit=1)[0].rfind("@")
     user, colon, password = rest[: max(end, 0)].partition(":")
     if colon:
         secrets["password"] = unquote(password)

@@ -126,7 +126,7 @@ class PostgresLedger(SQLLedger):
 
     def _transact(self, access: Access, work: Callable[[Session], T]) -> T:
         # Only a ledger known to exist is worth waiting for: a mistyped URL should fail at once.
-        patient = access == "write" or self.url in _urls_reached
+        patient = access in ("read", "write") or self.url in _urls_reached
         deadline, pause = None, 0.01
         while True:
             try:

@@ -12,7 +12,8 @@ from skholdout.ledger._records import check_label, decode, encode, unknown_accou
 from skholdout.ledger._session import Session
 
 T = TypeVar("T")
-Access = Literal["read", "write", "create"]
+Access = Literal["list", "read", "write", "create"]
+"""What a transaction does. Reading and writing concern an account that is known to exist."""
 
 _SELECT_ACCOUNTS = (
     "SELECT id, n_charges, uid, kind, name, identity, state, n_entries FROM skholdout_accounts"
@@ -83,7 +84,7 @@ class SQLLedger(ABC):
 
     def accounts(self) -> list[Account]:
         query = f"{_SELECT_ACCOUNTS} ORDER BY id"
-        rows = self._transact("read", lambda session: session.execute(query))
+        rows = self._transact("list", lambda session: session.execute(query))
         return [_AccountRow.parse(row).account for row in rows]
 
     def read(self, uid: str) -> Account:

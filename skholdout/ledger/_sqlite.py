@@ -121,7 +121,7 @@ class SQLiteLedger(SQLLedger):
                 self._create_if_missing()
             file = self._file_identity()
             with POOL.borrow((self, file), self._connect) as session:
-                session.execute("BEGIN" if access == "read" else "BEGIN IMMEDIATE")
+                session.execute("BEGIN" if access in ("list", "read") else "BEGIN IMMEDIATE")
                 self._require_whole(session)
                 if access == "create":
                     self._require_writable()
