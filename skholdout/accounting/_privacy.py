@@ -1,0 +1,166 @@
+"""The privacy cost of a fit, and how the costs of adaptively chosen fits compose.
+
+Neighbouring tables differ by adding or removing one row. The proofs are in docs/proofs/noise.md.
+"""
+
+import math
+import numbers
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+MAX_EPSILON = 1e12
+MIN_EPSILON = 1e-12
+
+# A fit leaves this share of its cost unused, which covers all rounding of floats.
+_MARGIN = 1e-9
+# So that 0.1 + 0.2 fits in 0.3. It is paid for by the margin.
+_TOLERANCE = 1e-12
+_SPARE_ORDERS = 16
+
+
+def _offset(order: float, delta: float) -> float:
+    """Return what a Renyi divergence of this order must be raised by to give epsilon.
+
+    This is Proposition 12 of Canonne, Kamath and Steinke (2020), solved for epsilon.
+    """
+    return -(math.log(delta) + math.log(order)) / (order - 1) + math.log1p(-1 / order)
+
+
+@lru_cache(maxsize=256)
+def _best_order(epsilon: float, delta: float) -> float:
+    """Return the order that allows most rho. Any order is valid; the search only tightens."""
+
+    def loss(log_excess: float) -> float:
+        order = 1 + math.exp(log_excess)
+        return (_offset(order, delta) - epsilon) / order
+
+    grid = np.arange(-20.0, 41.0)
+    start = min(grid, key=loss)
+    best = minimize_scalar(
+        loss, bounds=(start - 1, start + 1), method="bounded", options={"xatol": 1e-9}
+    )
+    return 1 + math.exp(best.x)
+
+
+def rho_for(epsilon: float, delta: float) -> float:
+    """Return a rho, as large as can be shown, for which rho-zCDP gives (epsilon, delta)-DP."""
+    order = _best_order(epsilon, delta)
+    return (epsilon - _offset(order, delta)) / order * (1 - _TOLERANCE)
+
+
+def epsilon_for(rho: float, delta: float) -> float:
+    """Return an epsilon, as small as can be shown, for which rho-zCDP gives (epsilon, delta)-DP."""
+
+    def epsilon(log_excess: float) -> float:
+        order = 1 + math.exp(log_excess)
+        return order * rho + _offset(order, delta)
+
+    start = min(np.arange(-20.0, 41.0), key=epsilon)
+    best = minimize_scalar(
+        epsilon, bounds=(start - 1, start + 1), method="bounded", options={"xatol": 1e-9}
+    )
+    return max(0.0, float(best.fun)) * (1 + _TOLERANCE)
+
+
+@dataclass(frozen=True)
+class PrivacyCost:
+    """An (epsilon, delta) guarantee: pure if ``delta`` is 0, and otherwise met through zCDP."""
+
+    epsilon: float
+    delta: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not _is_number(self.epsilon) or not MIN_EPSILON <= self.epsilon <= MAX_EPSILON:
+            raise ValueError(
+                f"epsilon must be a positive number, from {MIN_EPSILON:g} to {MAX_EPSILON:g}, not "
+                f"{self.epsilon!r}. Values near 1 are usual; smaller is more private."
+            )
+        if not _is_number(self.delta) or not 0 <= self.delta < 1:
+            raise ValueError(
+                f"delta must be a number in [0, 1), not {self.delta!r}. Use 0 for pure epsilon, "
+                "or a value far below one over the number of rows, such as 1e-9."
+            )
+        object.__setattr__(self, "epsilon", float(self.epsilon))
+        object.__setattr__(self, "delta", float(self.delta))
+
+    @property
+    def pure(self) -> bool:
+        return self.delta == 0
+
+    @property
+    def allowance(self) -> float:
+        """What a fit at this cost may spend in all: epsilon if pure, and otherwise rho."""
+        return (self.epsilon if self.pure else rho_for(self.epsilon, self.delta)) * (1 - _MARGIN)
+
+    def divergence(self, order: float) -> float:
+        """Return a bound on the Renyi divergence of a fit at this cost."""
+        bound = self.allowance * (1 + _MARGIN / 2)
+        if not self.pure:
+            return order * bound
+        # Randomised response has the largest divergence of all pure mechanisms.
+        gap = math.log1p(math.exp(-bound)) - math.log1p(math.exp((1 - 2 * order) * bound))
+        return min(bound - gap / (order - 1) + 1e-15 * bound, order * bound**2 / 2, bound)
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+
+
+@dataclass(frozen=True)
+class PrivacyFilter:
+    """Admits fits, each chosen in view of the last, while together they stay within ``limit``.
+
+    Epsilons add up in ``spent``. That alone is a proof only while all fits are pure. The first
+    fit that is not divides ``limit.delta`` among some Renyi orders; ``rooms`` holds each order
+    with the divergence that it can still take, and one of them must always have room.
+    """
+
+    limit: PrivacyCost
+    spent: float = 0.0
+    rooms: tuple[tuple[float, float], ...] = ()
+
+    def price(self, cost: PrivacyCost) -> float:
+        """Return the epsilon that a fit adds to ``spent``: more than its own if its delta is."""
+        if cost.delta <= self.limit.delta:
+            return cost.epsilon
+        if self.limit.pure:
+            return math.inf
+        return max(cost.epsilon, epsilon_for(cost.allowance, self.limit.delta))
+
+    def after(self, cost: PrivacyCost) -> "PrivacyFilter | None":
+        """Return the filter after one more fit, or ``None`` if that fit must be refused."""
+        spent = self.spent + self.price(cost)
+        if spent > self.limit.epsilon * (1 + _TOLERANCE):
+            return None
+        if cost.pure and not self.rooms:
+            return replace(self, spent=spent)
+        rooms = self.rooms or self._first_rooms(cost)
+        rooms = tuple((order, room - cost.divergence(order)) for order, room in rooms)
+        rooms = tuple((order, room) for order, room in rooms if room >= 0)
+        return PrivacyFilter(self.limit, spent, rooms) if rooms else None
+
+    def _first_rooms(self, cost: PrivacyCost) -> tuple[tuple[float, float], ...]:
+        """Divide delta among orders, so that fits whose epsilons add up are nearly always let in.
+
+        The main order gets what any further approximate fits can need. Pure fits are cheaper at
+        high orders, which get the rest: above all the order that suits this first fit.
+        """
+        delta, price = self.limit.delta, self.price(cost)
+        epsilon = max(self.limit.epsilon - self.spent * (1 - _MARGIN / 2), MIN_EPSILON / 2)
+        main = _best_order(epsilon, delta)
+        rho = cost.allowance + (rho_for(epsilon - price, delta) if epsilon > price else 0.0)
+        unused = epsilon - _offset(main, delta) - main * rho * (1 + _MARGIN)
+        main_share = max(0.01, math.exp(-(main - 1) * max(0.0, unused)))
+        shares = [(main, main_share)]
+        if main_share < 1:
+            own = _best_order(price, delta)
+            spare = np.geomspace(main, 2 * own, _SPARE_ORDERS).tolist()
+            shares.append((own, 0.95 * (1 - main_share)))
+            shares += [(order, 0.05 * (1 - main_share) / len(spare)) for order in spare]
+        return tuple(
+            (order, epsilon - _offset(order, delta) + math.log(share) / (order - 1))
+            for order, share in shares
+        )
