@@ -1,0 +1,139 @@
+"""Recognise what the user passed as rows: a table, chunks, Parquet files or a Dask dataframe."""
+
+import itertools
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from joblib import delayed
+from narwhals.dependencies import is_dask_dataframe
+
+from skholdout.marginals._containers import is_container
+from skholdout.marginals._counting import Tally
+from skholdout.marginals._dask import DaskSource
+from skholdout.marginals._parquet import ParquetSource
+from skholdout.marginals._schema import Chunk
+from skholdout.marginals._source import Source
+from skholdout.marginals._workers import add_results, n_workers, progress_bar
+
+__all__ = ["Source", "open_source"]
+
+_MIN_TASK_NANOSECONDS = 5e7
+_MIN_TASK_ROWS = 2**12
+_TASKS_PER_WORKER = 8
+_BLOCKS_PER_TASK = 4
+
+
+class MemorySource(Source):
+    """A table in memory. Workers take ranges of its rows."""
+
+    in_memory = True
+
+    def __init__(self, X: Any, y: Any) -> None:
+        self._chunk = Chunk.of(X, y)
+        self.schema = self._chunk.schema()
+
+    def n_rows(self) -> int:
+        return self._chunk.n_rows
+
+    def chunks(self) -> Iterator[Chunk]:
+        yield self._chunk
+
+    def _total(self, tally: Tally, n_jobs: int | None, verbose: int) -> np.ndarray:
+        n_rows, workers = self.n_rows(), n_workers(n_jobs)
+        worthwhile = min(
+            int(n_rows * tally.work_per_row / _MIN_TASK_NANOSECONDS), n_rows // _MIN_TASK_ROWS
+        )
+        # More tasks even out the load and move the bar, but short blocks count slowly.
+        rounds = int(np.clip(n_rows // (workers * 2**16), 1, _TASKS_PER_WORKER))
+        n_tasks = max(1, min(worthwhile, workers * rounds))
+        cuts = [n_rows * task // n_tasks for task in range(n_tasks + 1)]
+        tasks = [
+            delayed(tally.count_chunks)([self._chunk.rows(start, stop)])
+            for start, stop in itertools.pairwise(cuts)
+        ]
+        total = np.zeros(tally.length, np.int64)
+        with progress_bar(verbose) as bar:
+            add_results(total, tasks, n_jobs if n_tasks > 1 else 1, bar)
+        return total
+
+
+class StreamSource(Source):
+    """Chunks that can be read once.
+
+    The calling thread reads and codes each chunk before it asks for the next, since a database
+    cursor may belong to that thread and a reader may reuse its buffer. Workers do the counting.
+    """
+
+    def __init__(self, chunks: Iterable[Any], y: Any) -> None:
+        if y is not None and not isinstance(y, str):
+            raise ValueError("With chunks, yield (X, y) pairs, or let y name a column.")
+        self._y = y
+        self._rest = iter(chunks)
+        first = next(self._rest, None)
+        if first is None:
+            raise ValueError(
+                "There are no chunks. An iterator can be read only once: make a new one for each "
+                "fit. For a table with no rows, yield one empty chunk."
+            )
+        self._first = [self._chunk(first)]
+        self.schema = self._first[0].schema()
+
+    def _chunk(self, item: Any) -> Chunk:
+        if not _is_pair(item):
+            return Chunk.of(item, self._y)
+        if self._y is not None:
+            raise ValueError("The chunks are (X, y) pairs, so y must not also name a column.")
+        return Chunk.of(*item)
+
+    def chunks(self) -> Iterator[Chunk]:
+        if not self._first:
+            raise ValueError("These chunks were already read. Make a new iterator.")
+        yield self._first.pop()
+        for item in self._rest:
+            yield self._chunk(item).matched_to(self.schema)
+
+    def _total(self, tally: Tally, n_jobs: int | None, verbose: int) -> np.ndarray:
+        workers = n_workers(n_jobs)
+        blocks = tally.coded(self.chunks())
+        total = np.zeros(tally.length, np.int64)
+        with progress_bar(verbose, known_length=False) as bar:
+            while wave := list(itertools.islice(blocks, workers * _BLOCKS_PER_TASK)):
+                n_tasks = min(workers, len(wave))
+                tasks = [delayed(tally.count_blocks)(wave[i::n_tasks]) for i in range(n_tasks)]
+                add_results(total, tasks, n_jobs if n_tasks > 1 else 1, bar, share=0)
+        return total
+
+
+def _is_pair(item: Any) -> bool:
+    if not isinstance(item, tuple | list) or len(item) != 2:
+        return False
+    table = item[0]
+    if isinstance(table, list) and isinstance(item, tuple):
+        return bool(table) and all(isinstance(row, list | tuple) for row in table)
+    return is_container(table)
+
+
+def _is_path(item: Any) -> bool:
+    return isinstance(item, str | os.PathLike)
+
+
+def open_source(X: Any, y: Any = None) -> Source:
+    """Return the rows as a source. Only shapes, names and types are checked."""
+    if is_dask_dataframe(X):
+        return DaskSource(X, y)
+    if _is_path(X):
+        return ParquetSource([X], y)
+    if isinstance(X, list | tuple):
+        if X and all(map(_is_path, X)):
+            return ParquetSource(X, y)
+        if X and all(is_container(item) or _is_pair(item) for item in X):
+            return StreamSource(X, y)
+        return MemorySource(X, y)
+    is_table = hasattr(X, "shape") or hasattr(X, "__array__") or isinstance(X, Mapping)
+    is_lazy_frame = isinstance(nw.from_native(X, pass_through=True), nw.LazyFrame)
+    if isinstance(X, Iterable) and not is_table and not is_lazy_frame:
+        return StreamSource(X, y)
+    return MemorySource(X, y)
