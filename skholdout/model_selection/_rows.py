@@ -55,3 +55,28 @@ def as_frame(data: Any) -> nw.DataFrame[Any] | None:
     """Return a pandas, polars or Arrow table behind one interface, and None for anything else."""
     wrapped = nw.from_native(data, eager_only=True, pass_through=True)
     return wrapped if isinstance(wrapped, nw.DataFrame) else None
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The shape of one row and the names of its cells, as far as the container tells."""
+
+    shape: tuple[int, ...] | None
+    names: tuple[str, ...] | None
+
+    @classmethod
+    def of(cls, X: Any) -> "Columns":
+        frame = as_frame(X)
+        return cls(
+            tuple(X.shape[1:]) if hasattr(X, "shape") else None,
+            None if frame is None else tuple(map(str, frame.columns)),
+        )
+
+    def admit(self, other: "Columns") -> bool:
+        """Whether ``other`` may be these columns, or an array that was made of them."""
+        if self.shape is not None and other.shape is not None and self.shape != other.shape:
+            return False
+        return other.names is None or other.names == self.names
+
+    def same_as(self, other: "Columns") -> bool:
+        return self.admit(other) and other.admit(self)

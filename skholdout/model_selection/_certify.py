@@ -1,0 +1,187 @@
+"""Issue a certificate: rehearse on development rows, measure, commit, and only then show."""
+
+import copy
+import math
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import joblib
+
+from skholdout.accounting import Transcript
+from skholdout.exceptions import HoldoutWarning
+from skholdout.ledger import Record
+from skholdout.mechanisms._withheld import run_withheld
+from skholdout.model_selection import _provenance
+from skholdout.model_selection._certificate import Certificate, check_confidence_level
+from skholdout.model_selection._consult import consult, model_label, scoring_failure
+from skholdout.model_selection._hashing import digest
+from skholdout.model_selection._metrics import Evidence, Metric, Procedure, Trial
+from skholdout.model_selection._provenance import Candidate
+from skholdout.model_selection._rounding import Expectation, Shown, show_interval, show_proportion
+from skholdout.model_selection._rows import Rows, as_frame
+from skholdout.model_selection._seal import Seal
+
+# How many standard errors a guess tends to miss by. These affect only the price in bits.
+_DOUBT_IN_SEARCH = 1.1
+_DOUBT_WITHOUT_SEARCH = 3.0
+
+
+def certify(
+    estimators: Sequence[Any], seal: Seal, metric: Metric, confidence_level: float
+) -> Certificate:
+    """Certify one estimator, or the first of two minus the second."""
+    check_confidence_level(confidence_level)
+    contents = seal.contents()
+    candidates = [_provenance.examine(estimator, seal, metric.name) for estimator in estimators]
+    key = _key(candidates, seal, metric, confidence_level)
+    for candidate in candidates:
+        if seal.drop_in:
+            _provenance.refit_on_development(candidate, seal)
+        _provenance.check_classes(candidate.model, seal)
+        rehearsal = _trial(candidate.model, contents.rehearsal)
+        candidate.reasons.extend(_provenance.reasons_in_model(rehearsal, seal))
+    procedure = metric.procedure(_trials(candidates, contents.rehearsal), contents.sampling)
+    if not math.isfinite(procedure.development.score):
+        raise ValueError(
+            f"{metric.name} is not finite for this model on the development rows, so nothing was "
+            "charged. Choose a metric that suits the model and the labels."
+        )
+    reasons = [reason for candidate in candidates for reason in candidate.reasons]
+    reasons = list(dict.fromkeys([*reasons, *filter(None, [procedure.reason])]))
+
+    stored = key and seal.account.ledger.find(seal.account.uid, key)
+    about = {
+        "metric": metric.name,
+        "model": " - ".join(model_label(candidate.model) for candidate in candidates),
+        "confidence_level": float(confidence_level),
+        "guaranteed": not reasons,
+    }
+    entry = stored[0] if stored else _charge(candidates, seal, procedure, about, key)
+    if entry["answer"] is None:
+        raise scoring_failure()
+
+    alerts = list(dict.fromkeys(alert for candidate in candidates for alert in candidate.alerts))
+    for alert in alerts:
+        warnings.warn(alert, HoldoutWarning, stacklevel=3)
+    return Certificate(
+        score=entry["answer"],
+        low=entry["low"],
+        high=entry["high"],
+        guaranteed=not reasons,
+        confidence_level=confidence_level,
+        metric=metric.name if len(candidates) == 1 else f"difference in {metric.name}",
+        method=procedure.method,
+        covers=_coverage(seal, entry["n_queries"]),
+        reason=" ".join(reasons) or None,
+        notes=(*(alert for alert in alerts if alert not in reasons), *seal.notes),
+    )
+
+
+def _charge(
+    candidates: list[Candidate], seal: Seal, procedure: Procedure, about: Record, key: str | None
+) -> Record:
+    holdout = seal.contents().holdout
+    evidence = consult(lambda: procedure.measure(_trials(candidates, holdout)))
+    search_score = _search_score(candidates)
+
+    def issue(before: Transcript, latest: Record | None) -> tuple[Transcript, Record]:
+        if latest is not None and latest["metric"] != about["metric"]:
+            latest = None
+        guess = _expect(procedure, search_score, latest, len(holdout))
+        log_delta = math.log1p(-about["confidence_level"]) + before.log_certificate_allowance()
+        shown = run_withheld(lambda: _show(evidence, procedure, len(holdout), guess, log_delta))
+        entry = {**about, "guess": guess.score, "search_score": search_score}
+        if shown is None:
+            return before.after_certificate(None), {**entry, "answer": None, "guaranteed": False}
+        lowest, highest = procedure.score_range
+        score, low, high = (float(min(max(value, lowest), highest)) for value in shown[:3])
+        entry |= {"answer": score, "low": low, "high": high, "symbols": shown.symbols}
+        return before.after_certificate(shown.log_probability), entry
+
+    kind = "certificate" if len(candidates) == 1 else "comparison"
+    # A failure may be passing, such as a lack of memory, so it is not stored for reuse.
+    return seal.account.certificate(kind, issue, None if evidence is None else key)
+
+
+def _show(
+    evidence: Evidence | None,
+    procedure: Procedure,
+    n_rows: int,
+    guess: Expectation,
+    log_delta: float,
+) -> Shown | None:
+    if evidence is None:
+        return None
+    if procedure.binomial:
+        return show_proportion(evidence.score, n_rows, guess, log_delta)
+    shown = show_interval(evidence, guess, log_delta)
+    return shown if math.isfinite(shown.high - shown.low) else None
+
+
+def _search_score(candidates: list[Candidate]) -> float | None:
+    scores = [c.search_score for c in candidates if c.search_score is not None]
+    return scores[0] - sum(scores[1:]) if len(scores) == len(candidates) else None
+
+
+def _expect(
+    procedure: Procedure, search_score: float | None, latest: Record | None, n_rows: int
+) -> Expectation:
+    error = procedure.development.spread / math.sqrt(n_rows)
+    if search_score is None:
+        score = latest["answer"] if latest else procedure.development.score
+        return Expectation(score, _DOUBT_WITHOUT_SEARCH, error)
+    if latest and latest["kind"] == "certificate" and latest["search_score"] is not None:
+        # A holdout that flattered one model tends to flatter the next as much.
+        search_score += latest["answer"] - latest["search_score"]
+    return Expectation(search_score, _DOUBT_IN_SEARCH, error)
+
+
+def _trials(candidates: list[Candidate], rows: Rows) -> list[Trial]:
+    return [_trial(candidate.model, rows) for candidate in candidates]
+
+
+def _trial(model: Any, rows: Rows) -> Trial:
+    """Pair copies of a model and of the rows, cut down to the columns that it was fitted on."""
+    rows = rows.copy()
+    frame, fitted = as_frame(rows.X), list(getattr(model, "feature_names_in_", []))
+    if frame is not None and fitted and set(fitted) <= set(frame.columns):
+        rows = replace(rows, X=frame.select(fitted).to_native())
+    with suppress(TypeError):  # a model that holds a lock or a connection cannot be copied
+        model = copy.deepcopy(model)
+    return Trial(model, rows)
+
+
+def _key(candidates: list[Candidate], seal: Seal, metric: Metric, level: float) -> str | None:
+    """Name a certificate by what it is about, or return None if a model cannot be hashed.
+
+    Pickles name functions without their code, so behaviour on development rows is included.
+    """
+    contents = seal.contents()
+    holdout = contents.holdout
+    parts: list[Any] = [digest(contents.locator.holdout), holdout.groups, holdout.sample_weight]
+    parts += [contents.sampling, seal.drop_in, metric.name, metric.score_range, float(level)]
+    for candidate in candidates:
+        trial = _trial(candidate.model, contents.rehearsal)
+        parts += [_provenance.responses(trial), metric.score(trial), _model_hash(candidate.model)]
+        if parts[-1] is None:
+            return None
+    return str(joblib.hash(parts, hash_name="sha1"))
+
+
+def _model_hash(model: Any) -> str | None:
+    for hashable in (lambda: model, lambda: joblib.wrap_non_picklable_objects(model)):
+        with suppress(Exception):  # pickling fails in many ways
+            return str(joblib.hash(hashable(), hash_name="sha1"))
+    return None
+
+
+def _coverage(seal: Seal, n_queries: int) -> str:
+    if seal.account.ledger.durable:
+        return f"the {n_queries:,} queries on the account {seal.account.name!r} of the ledger"
+    return (
+        f"the {n_queries:,} queries made through this splitter; to cover earlier runs too, give "
+        "it a ledger="
+    )

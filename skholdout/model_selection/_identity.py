@@ -1,0 +1,97 @@
+"""What ties an account to one holdout, and the reasons to refuse another.
+
+These fingerprints are stored in ledgers and never shown.
+"""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from skholdout.exceptions import HoldoutMisuseError
+from skholdout.ledger import Record
+from skholdout.model_selection._hashing import Hashes, column_digests, digest, row_hashes
+from skholdout.model_selection._rows import Columns, Indices, Rows, count_rows
+
+_WATCHED_COLUMNS = 64
+_WITNESSES = 256
+_RELABELLED_SHARE = 0.1
+
+
+def drawn_identity(rows: Rows, holdout: Indices) -> Record:
+    names = Columns.of(rows.X).names
+    columns = column_digests(rows.X, _WATCHED_COLUMNS)
+    return {
+        "split": "drawn",
+        "labels": digest(_label_hashes(rows.X, rows.y)),
+        "positions": digest(holdout),
+        "columns": {names[at] if names else str(at): list(pair) for at, pair in columns.items()},
+    }
+
+
+def given_identity(holdout: Rows) -> Record:
+    return {"split": "given", "labels": digest(_label_hashes(holdout.X, holdout.y))}
+
+
+def id_identity(development: Rows, ids: Hashes, share: float, seed: int) -> Record:
+    """Remember the labels of a few development ids, to notice ids that come to mean other rows."""
+    seen: Counter[str] = Counter()
+    ranked = []
+    for key, label in sorted(labels_by_id(development, ids).items()):
+        seen[label] += 1
+        ranked.append((seen[label], key, label))  # so that rare labels are watched too
+    witnesses = {key: label for _, key, label in sorted(ranked)[:_WITNESSES]}
+    return {"split": "ids", "share": share, "seed": seed, "witnesses": witnesses}
+
+
+def labels_by_id(development: Rows, ids: Hashes) -> dict[str, str]:
+    """Map each id to its label, or to the least one if it has several rows."""
+    labels = _label_hashes(development.X, development.y)
+    order = np.argsort(labels)[::-1]
+    return dict(zip(map(hex, ids[order].tolist()), map(hex, labels[order].tolist()), strict=True))
+
+
+def refuse_other_holdout(name: str, stored: Record, new: Record, labels: dict[str, str]) -> None:
+    """Raise unless the new seal keeps every row that the account has seen out of the holdout."""
+    reason = _difference(stored, new, labels)
+    if reason:
+        raise HoldoutMisuseError(
+            f"The account {name!r} was opened for another holdout: {reason}. Going on could put "
+            "rows that were already seen into the holdout. Seal the same rows in the same way to "
+            "continue it, or give a new name= for new data. If rows will be added or reordered, "
+            "seal with ids= from the start."
+        )
+
+
+def _difference(stored: Record, new: Record, labels: dict[str, str]) -> str | None:
+    if stored["split"] != new["split"]:
+        ways = {"drawn": "by position", "given": "with holdout=", "ids": "with ids="}
+        return f"it was sealed {ways[stored['split']]}, and now {ways[new['split']]}"
+    if new["split"] == "ids":
+        if (stored["share"], stored["seed"]) != (new["share"], new["seed"]):
+            return "holdout_size or random_state has changed"
+        agree = [
+            labels[key] == label for key, label in stored["witnesses"].items() if key in labels
+        ]
+        if not agree or agree.count(False) > _RELABELLED_SHARE * len(agree):
+            return "the ids no longer name the same labelled rows"
+        return None
+    if stored["labels"] != new["labels"]:
+        return "the labels, their number or the row order have changed"
+    if new["split"] == "drawn":
+        if stored["positions"] != new["positions"]:
+            return "random_state, holdout_size, shuffle, stratify or the groups have changed"
+        if _rows_moved(stored["columns"], new["columns"]):
+            return "the row order has changed"
+    return None
+
+
+def _rows_moved(stored: Record, new: Record) -> bool:
+    """Notice a reordering within classes, which leaves the labels as they were."""
+    pairs = [(stored[column], new[column]) for column in stored.keys() & new.keys()]
+    moved = sum(old[0] == now[0] and old[1] != now[1] for old, now in pairs)
+    return moved > len(pairs) / 2
+
+
+def _label_hashes(X: Any, y: Any) -> Hashes:
+    return np.zeros(count_rows(X), np.uint64) if y is None else row_hashes(y)

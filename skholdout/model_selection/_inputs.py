@@ -1,0 +1,129 @@
+"""Checks on the data given to ``seal``, made before anything is stored or charged."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse, stats
+
+from skholdout.exceptions import HoldoutMisuseError
+from skholdout.model_selection._hashing import Hashes, has_missing
+from skholdout.model_selection._rows import Columns, Indices, Rows, count_rows
+
+_FALSE_ALARM = 1e-9
+
+
+def checked_rows(X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Rows:
+    """Return the parts as ``Rows``, or say which one is wrong."""
+    n_rows = _length("X", X)
+    for name, part in (("y", y), ("groups", groups), ("sample_weight", sample_weight)):
+        check_length(name, part, n_rows)
+    if y is not None and has_missing(y):
+        raise ValueError("y has missing values. Drop the unlabelled rows before sealing.")
+    _refuse_kernel(X)
+    return Rows(
+        X,
+        y,
+        None if groups is None else group_codes(keys_as_text("groups", groups)),
+        None if sample_weight is None else _checked_weights(sample_weight),
+    )
+
+
+def checked_holdout(holdout: Any, development: Rows) -> Rows:
+    """Return a copy of the user's own holdout, which must have the development rows' parts."""
+    extras = [n for n in ("groups", "sample_weight") if getattr(development, n) is not None]
+    if not isinstance(holdout, tuple | list) or len(holdout) != 2 + len(extras):
+        parts = ", ".join(f"{name}_test" for name in ["X", "y", *extras])
+        raise ValueError(f"holdout must be the tuple ({parts}), with the parts given to seal.")
+    try:
+        rows = checked_rows(holdout[0], holdout[1], **dict(zip(extras, holdout[2:], strict=True)))
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"In holdout: {error}") from None
+    if not Columns.of(development.X).same_as(Columns.of(rows.X)):
+        raise ValueError("The holdout's columns differ from those of X. Give both the same ones.")
+    if (rows.y is None) != (development.y is None):
+        raise ValueError("Give labels for both the development rows and the holdout.")
+    return rows.take(np.arange(len(rows)))
+
+
+def check_length(name: str, part: Any, n_rows: int) -> None:
+    if part is not None and _length(name, part) != n_rows:
+        raise ValueError(
+            f"X has {n_rows} rows but {name} has {count_rows(part)}. Give one value for each row."
+        )
+
+
+def keys_as_text(name: str, keys: Any) -> list[str]:
+    """Spell ids or groups so that 7, 7.0 and "7" agree, since files blur them."""
+    array = np.asarray(keys, dtype=object)
+    if array.ndim != 1:
+        raise ValueError(f"{name} must be one column. Join several into one text key.")
+    if has_missing(array):
+        raise ValueError(f"{name} has missing values. Give every row one, or drop those rows.")
+    return [
+        str(int(key)) if isinstance(key, numbers.Real) and float(key).is_integer() else str(key)  # type: ignore[call-overload]
+        for key in array
+    ]
+
+
+def group_codes(keys: list[str]) -> Indices:
+    """Number the groups in order of first appearance."""
+    codes: dict[str, int] = {}
+    return np.array([codes.setdefault(key, len(codes)) for key in keys], dtype=np.intp)
+
+
+def duplicate_share(hashes: Hashes) -> float:
+    """Return the share of rows that have a twin."""
+    counts = np.unique(hashes, return_counts=True)[1]
+    return float(counts[counts > 1].sum() / len(hashes))
+
+
+def refuse_overlap(development: Hashes, holdout: Hashes) -> None:
+    """Refuse a holdout with more rows among the development rows than chance explains."""
+    twins = round(duplicate_share(development) * len(development))
+    if twins == len(development):
+        return
+    chance = stats.beta.isf(_FALSE_ALARM, twins + 1, len(development) - twins)
+    shared = np.isin(holdout, development).sum()
+    if stats.binom.sf(shared - 1, len(holdout), chance) < _FALSE_ALARM:
+        raise HoldoutMisuseError(
+            "Many holdout rows are also in X, so models would be trained on them. Pass only the "
+            "development rows as X, or leave out holdout= and let seal make the split."
+        )
+
+
+def _length(name: str, part: Any) -> int:
+    if isinstance(part, list | tuple) or (
+        getattr(part, "shape", None) and isinstance(part.shape[0], numbers.Integral)
+    ):
+        return count_rows(part)
+    raise TypeError(
+        f"{name} must be an array, a sparse matrix, a list, or a pandas or polars object in "
+        f"memory; got {type(part).__name__}."
+    )
+
+
+def _checked_weights(sample_weight: Any) -> NDArray[np.float64]:
+    problem = "sample_weight must be one finite number per row, none negative and not all zero."
+    try:
+        weights = np.array(sample_weight, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise ValueError(problem) from None
+    if weights.ndim != 1 or not np.isfinite(weights).all() or (weights < 0).any():
+        raise ValueError(problem)
+    if not weights.any():
+        raise ValueError(problem)
+    return weights
+
+
+def _refuse_kernel(X: Any) -> None:
+    shape: Any = getattr(X, "shape", ())
+    if len(shape) != 2 or shape[0] != shape[1] or shape[0] < 3:
+        return
+    corner = X.tocsr()[:64, :64].toarray() if sparse.issparse(X) else np.asarray(X)[:64, :64]
+    if corner.dtype.kind in "iuf" and np.triu(corner, 1).any() and np.allclose(corner, corner.T):
+        raise HoldoutMisuseError(
+            "X is square and symmetric, like a precomputed kernel, whose columns would describe "
+            "the holdout rows. Seal the features, and give the estimator a kernel function."
+        )

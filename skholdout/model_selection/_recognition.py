@@ -1,0 +1,110 @@
+"""Decide whether a call to the scorer is to be checked, scored plainly, or refused."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skholdout.exceptions import HoldoutMisuseError
+from skholdout.model_selection._hashing import (
+    Hashes,
+    probe_digest,
+    probe_positions,
+    row_hashes,
+    with_labels,
+)
+from skholdout.model_selection._inputs import check_length
+from skholdout.model_selection._locator import Place
+from skholdout.model_selection._rows import Columns, Indices, Rows
+from skholdout.model_selection._seal import Contents, Renumbering
+from skholdout.model_selection._shared import Shared
+
+
+class Validation(NamedTuple):
+    """Rows within one validation fold, with the groups and weights that they were sealed with."""
+
+    rows: Rows
+    renumbering: Renumbering | None
+
+
+def recognise(shared: Shared, estimator: Any, given: Rows) -> Validation | None:
+    """Return the validation rows to check, or None for rows that get a plain score."""
+    seal = shared.seal
+    if seal is None:
+        raise HoldoutMisuseError(
+            "The scorer's splitter has no holdout yet. Call its seal method, and give that same "
+            "splitter to the search as cv=."
+        )
+    check_length("y", given.y, len(given))
+    check_length("sample_weight", given.sample_weight, len(given))
+    # Rows are hashed before any prediction, which could overwrite them.
+    probed = given.take(probe_positions(len(given)))
+    probed_features = row_hashes(probed.X)
+    fingerprint = probe_digest(with_labels(probed_features, probed.y), len(given))
+    if fingerprint not in seal.fold_by_digest and fingerprint in shared.foreign_folds:
+        raise HoldoutMisuseError(
+            "These rows are a fold of another ReusableHoldoutCV. Build the scorer on the "
+            "splitter that the search uses."
+        )
+    if not seal.columns.admit(Columns.of(given.X)):
+        raise HoldoutMisuseError(
+            "The scorer was given other columns than were sealed, so it cannot score the "
+            "holdout. Put preprocessing and selection in a Pipeline inside the search: search "
+            "over RFE in place of RFECV, and use a kernel function in place of a precomputed one."
+        )
+    if fingerprint not in seal.fold_by_digest and seal.parcel.open() is None:
+        return None  # a saved search scoring fresh data
+
+    contents = seal.contents()
+    labels = getattr(estimator, "classes_", None)
+    renumbering = Renumbering.between(contents.sampling.classes, given.X, labels)
+    if renumbering is not None:
+        hashes = with_labels(probed_features, renumbering.undo(probed.y))
+        fingerprint = probe_digest(hashes, len(given))
+    if fingerprint in seal.fold_by_digest:
+        positions = contents.locator.folds[seal.fold_by_digest[fingerprint]][1]
+        hashes = contents.locator.development[positions]
+    else:
+        y = renumbering.undo(given.y) if renumbering else given.y
+        hashes = with_labels(row_hashes(given.X), y)
+        if not _is_part_of_fold(contents, hashes):
+            return None
+        positions = contents.locator.positions(hashes)
+    return Validation(_with_extras(given, contents, positions, hashes), renumbering)
+
+
+def _is_part_of_fold(contents: Contents, hashes: Hashes) -> bool:
+    place = contents.locator.locate(hashes)
+    if place is Place.SEALED:
+        raise HoldoutMisuseError(
+            "These rows include sealed ones, whose plain score would spend the holdout unseen. "
+            "Search on the rows that seal returned, with the splitter as cv=, and use certify "
+            "for a final score."
+        )
+    if place is Place.OTHER_FOLD:
+        raise HoldoutMisuseError(
+            "These are development rows, but not one of the splitter's folds. Give the search "
+            "the scorer's splitter as cv=."
+        )
+    return place is Place.VALIDATION
+
+
+def _with_extras(given: Rows, contents: Contents, positions: Indices, hashes: Hashes) -> Rows:
+    """Make sure that guess and holdout are weighted alike."""
+    sealed = contents.development_extras.take(positions)
+    if given.sample_weight is None:
+        return replace(sealed, X=given.X, y=given.y)
+    weights = contents.development_extras.sample_weight
+    if weights is None:
+        raise HoldoutMisuseError(
+            "The fold is weighted but the holdout is not. Pass sample_weight= to seal as well; "
+            "or, to weight only the fits, call scorer.set_score_request(sample_weight=False)."
+        )
+    # Equal rows may have unequal weights, so look for each weight among its row's twins.
+    known = with_labels(contents.locator.development, weights.astype(np.float32))
+    if not np.isin(with_labels(hashes, given.sample_weight.astype(np.float32)), known).all():
+        raise HoldoutMisuseError(
+            "The fold's weights are not the ones that were sealed. Give the search the weights "
+            "that seal returned."
+        )
+    return replace(given, groups=sealed.groups)

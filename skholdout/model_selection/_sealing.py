@@ -1,0 +1,224 @@
+"""Split a table, open or continue its account, and put the holdout away."""
+
+import numbers
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import TimeSeriesSplit
+
+from skholdout.exceptions import HoldoutMisuseError
+from skholdout.ledger import Ledger, Record
+from skholdout.model_selection import _identity, _inputs, _partition
+from skholdout.model_selection._account import EMPTY_STATE, KIND, HoldoutAccount
+from skholdout.model_selection._hashing import (
+    Hashes,
+    digest,
+    probe_digest,
+    probe_positions,
+    row_hashes,
+    with_labels,
+)
+from skholdout.model_selection._locator import Locator
+from skholdout.model_selection._metrics import Sampling
+from skholdout.model_selection._rows import Columns, Indices, Rows
+from skholdout.model_selection._seal import Contents, Seal, dtypes_of
+from skholdout.model_selection._transport import Parcel
+
+_REHEARSAL_ROWS = 5000
+_NOTABLE_DUPLICATES = 0.2
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The splitter's parameters, checked."""
+
+    n_splits: int
+    holdout_size: float
+    inner_cv: Any
+    shuffle: bool
+    stratify: bool
+    random_state: int
+    name: str
+
+    def __post_init__(self) -> None:
+        if not is_whole(self.n_splits) or not 2 <= self.n_splits <= _partition.MAX_FOLDS:
+            self._refuse("n_splits", f"a whole number from 2 to {_partition.MAX_FOLDS}")
+        size = self.holdout_size
+        if not (is_whole(size) and size > 0) and not (
+            isinstance(size, numbers.Real) and 0 < size < 1
+        ):
+            self._refuse("holdout_size", "a share between 0 and 1, or a whole number of rows")
+        if self.inner_cv is not None and not hasattr(self.inner_cv, "get_n_splits"):
+            self._refuse("inner_cv", "a splitter such as KFold(5), or None")
+        for flag in ("shuffle", "stratify"):
+            if not isinstance(getattr(self, flag), bool | np.bool_):
+                self._refuse(flag, "True or False")
+        if not is_whole(self.random_state) or not 0 <= self.random_state < 2**32:
+            self._refuse(
+                "random_state",
+                "a whole number from 0 to 2**32 - 1, since a holdout drawn again is no holdout",
+            )
+        if not isinstance(self.name, str) or not 1 <= len(self.name) <= 200:
+            self._refuse("name", "text of 1 to 200 characters")
+        if self.stratify and not self.shuffle:
+            raise ValueError("stratify=True needs shuffle=True. Leave one of them at its default.")
+
+    def _refuse(self, parameter: str, expected: str) -> None:
+        raise ValueError(f"{parameter} must be {expected}; got {getattr(self, parameter)!r}.")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Split:
+    """A table cut in two, with what identifies the cut."""
+
+    development: Rows
+    holdout: Rows
+    positions: Indices
+    identity: Record
+    labels_by_id: dict[str, str] = field(default_factory=dict)
+
+
+def is_whole(value: Any) -> bool:
+    return isinstance(value, numbers.Integral) and not isinstance(value, bool)
+
+
+def split_by_position(rows: Rows, settings: Settings) -> Split:
+    _refuse_shuffled_time(settings)
+    if settings.stratify and rows.groups is not None:
+        raise ValueError("A holdout of whole groups cannot be stratified. Leave stratify=False.")
+    held = _partition.draw_holdout(
+        rows,
+        settings.holdout_size,
+        settings.random_state,
+        shuffle=settings.shuffle,
+        stratify=settings.stratify,
+    )
+    kept = _complement(held, len(rows))
+    return Split(rows.take(kept), rows.take(held), kept, _identity.drawn_identity(rows, held))
+
+
+def split_by_id(rows: Rows, ids: Any, settings: Settings) -> Split:
+    _refuse_shuffled_time(settings)
+    if is_whole(settings.holdout_size) or settings.stratify or not settings.shuffle:
+        raise ValueError(
+            "With ids=, each row's id alone decides its side. So holdout_size must be a share, "
+            "with shuffle=True and stratify=False."
+        )
+    _inputs.check_length("ids", ids, len(rows))
+    keys = _inputs.keys_as_text("ids", ids)
+    if rows.groups is None and len(set(keys)) < len(keys):
+        rows = replace(rows, groups=_inputs.group_codes(keys))
+    share, seed = float(settings.holdout_size), int(settings.random_state)
+    hashes = _partition.id_hashes(keys, seed)
+    held = _partition.holdout_by_id(hashes, share)
+    kept = _complement(held, len(rows))
+    development, holdout = rows.take(kept), rows.take(held)
+    if rows.groups is not None and np.isin(rows.groups[held], rows.groups[kept]).any():
+        raise ValueError("These ids put a group on both sides of the seal. Pass ids=groups.")
+    identity = _identity.id_identity(development, hashes[kept], share, seed)
+    labels = _identity.labels_by_id(development, hashes[kept])
+    return Split(development, holdout, kept, identity, labels)
+
+
+def split_as_given(rows: Rows, holdout: Any, groups: Any) -> Split:
+    held = _inputs.checked_holdout(holdout, rows)
+    _partition.check_sizes(len(rows), len(held))
+    if groups is not None and not set(_inputs.keys_as_text("groups", groups)).isdisjoint(
+        _inputs.keys_as_text("groups", holdout[2])
+    ):
+        raise HoldoutMisuseError("A group is in both X and the holdout. Split by whole groups.")
+    _inputs.refuse_overlap(hashes_of(rows), hashes_of(held))
+    kept = np.arange(len(rows))
+    return Split(rows.take(kept), held, kept, _identity.given_identity(held))
+
+
+def hashes_of(rows: Rows) -> Hashes:
+    return with_labels(row_hashes(rows.X), rows.y)
+
+
+def make_seal(
+    split: Split, settings: Settings, ledger: Ledger, generation: int, drop_in_rows: Rows | None
+) -> Seal:
+    """Make the folds, and last of all open the account, so that bad input leaves no trace."""
+    development = split.development
+    folds = _partition.tell_folds_apart(
+        _partition.make_folds(
+            development,
+            settings.inner_cv,
+            settings.n_splits,
+            settings.random_state,
+            settings.shuffle,
+        )
+    )
+    features = row_hashes(development.X)
+    hashes = with_labels(features, development.y)
+    sample = np.random.RandomState(0).permutation(len(development))
+    contents = Contents(
+        holdout=split.holdout,
+        sampling=Sampling(
+            classes=_partition.classes_of(development.y),
+            stratified=bool(settings.stratify),
+            grouped=development.groups is not None,
+            weighted=development.sample_weight is not None,
+            ordered=not settings.shuffle or isinstance(settings.inner_cv, TimeSeriesSplit),
+        ),
+        locator=Locator(hashes, hashes_of(split.holdout), folds),
+        rehearsal=development.take(np.sort(sample if drop_in_rows else sample[:_REHEARSAL_ROWS])),
+        development_extras=Rows(None, None, development.groups, development.sample_weight),
+        development_positions=split.positions,
+    )
+    account = ledger.open_account(KIND, settings.name, split.identity, EMPTY_STATE)
+    _identity.refuse_other_holdout(
+        settings.name, account.identity, split.identity, split.labels_by_id
+    )
+    return Seal(
+        account=HoldoutAccount(ledger, account.uid, settings.name),
+        parcel=Parcel(contents),
+        generation=generation,
+        drop_in=drop_in_rows is not None,
+        columns=Columns.of(development.X),
+        dtypes=dtypes_of(development.X),
+        n_given=len(drop_in_rows or development),
+        features_digest=digest(row_hashes(drop_in_rows.X) if drop_in_rows else features),
+        given_digest=digest(hashes_of(drop_in_rows) if drop_in_rows else hashes),
+        fold_by_digest={
+            probe_digest(hashes[rows[probe_positions(len(rows))]], len(rows)): number
+            for number, (_, rows) in enumerate(folds)
+        },
+        notes=_notes(split, hashes, ledger, account.uid),
+    )
+
+
+def _complement(held: Indices, n_rows: int) -> Indices:
+    _partition.check_sizes(n_rows - len(held), len(held))
+    return np.delete(np.arange(n_rows), held)
+
+
+def _refuse_shuffled_time(settings: Settings) -> None:
+    if settings.shuffle and isinstance(settings.inner_cv, TimeSeriesSplit):
+        raise ValueError(
+            "With TimeSeriesSplit, a shuffled holdout would lie among the training rows' past. "
+            "Pass shuffle=False to hold out the last rows."
+        )
+
+
+def _notes(split: Split, hashes: Hashes, ledger: Ledger, uid: str) -> tuple[str, ...]:
+    notes = []
+    share = _inputs.duplicate_share(hashes)
+    drawn_by_row = split.identity["split"] != "given" and split.development.groups is None
+    if drawn_by_row and share >= _NOTABLE_DUPLICATES:
+        notes.append(
+            f"{share:.0%} of the development rows have a twin. If those are copies and not "
+            "coincidences, the holdout has copies too and the interval does not hold: remove "
+            "them, or seal with groups."
+        )
+    labels = split.identity.get("labels")
+    notes.extend(
+        f"The account {other.name!r} in this ledger was opened on the same labels. What was "
+        "learned through it is not covered."
+        for other in ledger.accounts()
+        if labels and other.kind == KIND and other.uid != uid
+        if other.identity.get("labels") == labels
+    )
+    return tuple(notes)

@@ -1,0 +1,68 @@
+"""The state that a splitter, its scorers and all their copies have in common.
+
+A search clones and pickles splitter and scorer separately. Their identity is therefore a token
+fixed at construction, and within a process one token has one ``Shared``.
+"""
+
+import math
+import threading
+import uuid
+import weakref
+from typing import Any, Self
+
+from skholdout.model_selection._seal import Seal
+
+_by_token: weakref.WeakValueDictionary[str, "Shared"] = weakref.WeakValueDictionary()
+_latest_split: tuple[str, frozenset[str]] = ("", frozenset())
+LOCK = threading.RLock()
+
+
+class Shared:
+    def __init__(self, token: str | None = None) -> None:
+        self.token = token or uuid.uuid4().hex
+        self.seal: Seal | None = None
+        self.highest_max_wrong: float = 0
+        self._foreign_folds: frozenset[str] = frozenset()
+        _by_token.setdefault(self.token, self)
+
+    def allow_wrong(self, max_wrong: int | None) -> None:
+        limit = math.inf if max_wrong is None else max_wrong
+        self.highest_max_wrong = max(self.highest_max_wrong, limit)
+
+    def announce_split(self, seal: Seal) -> None:
+        global _latest_split
+        _latest_split = (self.token, frozenset(seal.fold_by_digest))
+
+    @property
+    def foreign_folds(self) -> frozenset[str]:
+        """The folds of the search now running, if it uses another splitter.
+
+        Without them, a scorer given that splitter's rows would take them for fresh data.
+        """
+        token, folds = _latest_split
+        return self._foreign_folds | (frozenset() if token == self.token else folds)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self.token, self.seal, self.highest_max_wrong, self.foreign_folds)
+
+
+def _restore(token: str, seal: Seal | None, max_wrong: float, foreign: frozenset[str]) -> Shared:
+    with LOCK:
+        shared = _by_token.get(token)
+        if shared is None or _sealed_apart(shared.seal, seal):
+            shared = Shared(token)
+        if seal is not None and (shared.seal is None or shared.seal.generation < seal.generation):
+            shared.seal = seal
+        shared.highest_max_wrong = max(shared.highest_max_wrong, max_wrong)
+        shared._foreign_folds = foreign
+        return shared
+
+
+def _sealed_apart(one: Seal | None, other: Seal | None) -> bool:
+    """Whether copies made before sealing were then sealed separately, in two processes."""
+    if one is None or other is None:
+        return False
+    return (one.account.uid, one.drop_in) != (other.account.uid, other.drop_in)
