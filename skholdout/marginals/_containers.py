@@ -158,25 +158,27 @@ class _Frame(Container):
 
 
 def _series_column(series: nw.Series[Any]) -> Column:
-    if series.dtype in (nw.Categorical, nw.Enum):
-        series = series.cast(nw.String)
-    if series.null_count() == len(series):
-        return Column(_objects([]), np.full(len(series), -1))
-    if series.null_count():
-        # Converted together, one null would turn all the integers into floats.
-        return _with_gaps(_series_column(series.drop_nulls()), series.is_null().to_numpy())
     dtype = series.dtype
-    if dtype == nw.String:
-        distinct = series.unique().to_list()
-        index = series.replace_strict(distinct, list(range(len(distinct))), return_dtype=nw.Int64)
-        return Column(_objects(distinct), index.to_numpy())
     if dtype.is_nested():
-        return Column(_objects([UNREADABLE]), np.zeros(len(series), np.intp))
-    if isinstance(dtype, nw.Datetime) and dtype.time_zone is not None:
-        return Column(series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy())
+        return Column(_objects([UNREADABLE]), -series.is_null().to_numpy().astype(np.intp))
     if dtype in (nw.Decimal, nw.Int128, nw.UInt128, nw.Object, nw.Binary, nw.Time, nw.Unknown):
         return Column(_objects(series.to_list()))
-    return Column(series.to_numpy())
+    if dtype in (nw.String, nw.Categorical, nw.Enum):
+        series = series.cast(nw.String)
+    elif isinstance(dtype, nw.Datetime) and dtype.time_zone is not None:
+        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    if not series.null_count():
+        return _complete_column(series)
+    # Converted together, one null would turn all the integers into floats.
+    return _with_gaps(_complete_column(series.drop_nulls()), series.is_null().to_numpy())
+
+
+def _complete_column(series: nw.Series[Any]) -> Column:
+    if series.dtype != nw.String or not len(series):
+        return Column(series.to_numpy())
+    distinct = series.unique().to_list()
+    index = series.replace_strict(distinct, list(range(len(distinct))), return_dtype=nw.Int64)
+    return Column(_objects(distinct), index.to_numpy())
 
 
 def is_container(X: Any) -> bool:

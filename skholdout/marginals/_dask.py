@@ -22,7 +22,7 @@ def _count(tally: Tally, schema: Schema, X: Any, y: Any) -> np.ndarray:
 
 
 def _empty_like(collection: Any) -> Any:
-    from dask.dataframe.utils import make_meta
+    from dask.dataframe.dispatch import make_meta
 
     return make_meta(collection)
 
@@ -49,13 +49,13 @@ class DaskSource(Source):
         return zip(*parts, strict=True)
 
     def chunks(self) -> Iterator[Chunk]:
-        import dask
+        from dask.base import compute
 
         for partition in self._partitions():
-            yield _chunk(self.schema, *dask.compute(*partition))
+            yield _chunk(self.schema, *compute(*partition))
 
     def _total(self, tally: Tally, n_jobs: int | None, verbose: int) -> np.ndarray:
-        from dask import delayed
+        from dask.delayed import delayed
 
         shared = [delayed(item, traverse=False) for item in (tally, self.schema)]
         totals = [delayed(_count)(*shared, X, y) for X, y in self._partitions()]

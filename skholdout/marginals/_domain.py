@@ -79,6 +79,10 @@ class Bins:
         object.__setattr__(self, "edges", values)
         object.__setattr__(self, "missing", bool(missing))
 
+    def __getstate__(self) -> dict[str, Any]:
+        # Without the cached labels, so that using a parameter does not change its hash.
+        return {"edges": self.edges, "missing": self.missing}
+
     def __repr__(self) -> str:
         edges = ", ".join(map(_edge_text, self.edges))
         return f"Bins([{edges}]{', missing=True' if self.missing else ''})"
@@ -150,6 +154,9 @@ class Categories:
                     "value, and so are None and nan."
                 )
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {"values": self.values}
+
     @cached_property
     def listed(self) -> dict[Plain, int]:
         """The cell of each value as it is listed."""
@@ -217,12 +224,10 @@ def column_domain(spec: Any, where: str = "the column") -> ColumnDomain:
 
 def column_position(names: tuple[Name, ...], name: Any) -> int:
     """Return the position of a column that is given by name or by position."""
-    if isinstance(name, str):
-        if name in names:
-            return names.index(name)
-    elif isinstance(name, int | np.integer) and not isinstance(name, bool):
-        if 0 <= name < len(names):
-            return int(name)
+    if isinstance(name, str) and name in names:
+        return names.index(name)
+    if isinstance(name, int | np.integer) and not isinstance(name, bool) and 0 <= name < len(names):
+        return int(name)
     shown = ", ".join(map(repr, names[:20])) + (", ..." if len(names) > 20 else "")
     raise ValueError(f"There is no column {name!r}. The columns are [{shown}].")
 

@@ -43,7 +43,7 @@ def _plain(value: Any) -> Plain:
         return _real(value)
     if isinstance(value, datetime.datetime):
         if value.tzinfo is not None:
-            value = value.astimezone(datetime.UTC)
+            value = value.astimezone(datetime.UTC).replace(tzinfo=None)
         return value.isoformat(sep=" ").removesuffix(" 00:00:00")
     if isinstance(value, datetime.timedelta):
         return str(datetime.timedelta(value.days, value.seconds, value.microseconds))

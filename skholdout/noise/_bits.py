@@ -52,7 +52,7 @@ class RandomBits:
         remainders = words % moduli
         draws = remainders.astype(np.int64)
         # A word in the last, incomplete run of remainders would favour the small ones.
-        again = np.flatnonzero(words - remainders > -moduli)
+        again = np.flatnonzero(words - remainders > np.negative(moduli))
         if len(again):
             draws[again] = self.below(bounds[again])
         return draws
