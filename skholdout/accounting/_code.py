@@ -7,9 +7,13 @@ one. A better choice only narrows the intervals.
 import math
 from dataclasses import dataclass, replace
 
+import numpy as np
+from numpy.typing import NDArray
+
 NEVER_WRONG_WEIGHT = 0.75
 FAILURE_GIVEN_WRONG = 1 / 16
 CERTIFICATE_FAILURE = 1 / 64
+ESTIMATE_FAILURE = 1 / 1024
 _BELL_WEIGHT = 0.9
 
 
@@ -29,6 +33,22 @@ class Pattern:
         counter += "wrong" if self.last_wrong else "right"
         return replace(self, last_wrong=wrong, **{counter: getattr(self, counter) + 1})
 
+    def after_all(self, wrong: NDArray[np.bool_]) -> "Pattern":
+        """Return the pattern with these guesses added in order."""
+        if not len(wrong):
+            return self
+        n_wrong = int(np.count_nonzero(wrong))
+        n_after_wrong = n_wrong - bool(wrong[-1]) + self.last_wrong
+        repeats = int(np.count_nonzero(wrong[1:] & wrong[:-1]))
+        repeats += self.last_wrong and bool(wrong[0])
+        return Pattern(
+            self.right_after_right + len(wrong) - n_after_wrong - (n_wrong - repeats),
+            self.wrong_after_right + n_wrong - repeats,
+            self.right_after_wrong + n_after_wrong - repeats,
+            self.wrong_after_wrong + repeats,
+            bool(wrong[-1]),
+        )
+
     @property
     def log_probability(self) -> float:
         """A mixture of "never wrong" and an adaptive model with the last guess as context."""
@@ -42,11 +62,31 @@ class Pattern:
         return min(0.0, math.log(NEVER_WRONG_WEIGHT + math.exp(adaptive)))
 
 
+def log_least_likely_pattern(n_guesses: int, n_wrong: int) -> float:
+    """Return the smallest log probability of any order of ``n_wrong`` among ``n_guesses``."""
+    n_right = n_guesses - n_wrong
+    if not n_wrong:
+        return Pattern(n_right).log_probability
+    return min(
+        Pattern(n_right - ended, runs, ended, n_wrong - runs, ended < runs).log_probability
+        for runs in range(1, n_wrong + 1)
+        for ended in (runs - 1, runs)
+        if ended <= n_right
+    )
+
+
 def log_wrong_symbol(symbol: int | None) -> float:
     """Return the log probability of a nonzero symbol, or of a failure, given a wrong guess."""
     if symbol is None:
         return math.log(FAILURE_GIVEN_WRONG)
     return math.log(1 - FAILURE_GIVEN_WRONG) + _log_heavy_tail(symbol)
+
+
+def log_sizes(symbols: NDArray[np.float64]) -> float:
+    """Return the log probability of the signs and sizes of nonzero whole numbers."""
+    sizes, counts = np.unique(np.abs(symbols), return_counts=True)
+    pairs = zip(sizes.tolist(), counts.tolist(), strict=True)
+    return sum(count * _log_heavy_tail(int(size)) for size, count in pairs)
 
 
 def log_grid_symbol(symbol: int, scale: float) -> float:

@@ -5,7 +5,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from skholdout.accounting._code import CERTIFICATE_FAILURE, Pattern, log_wrong_symbol
+import numpy as np
+from numpy.typing import NDArray
+
+from skholdout.accounting._code import (
+    CERTIFICATE_FAILURE,
+    ESTIMATE_FAILURE,
+    FAILURE_GIVEN_WRONG,
+    Pattern,
+    log_wrong_symbol,
+)
 
 CERTIFICATE_SHARE = 0.8
 """The part of the error rate that an account with certificates keeps for them."""
@@ -74,6 +83,13 @@ class Transcript:
         """Return the allowance of the next answer, when all answers together have ``share``."""
         return self._log_allowance(share, self.n_queries + 1)
 
+    def log_vector_allowance(self, number: int, size: int) -> float:
+        """Return the allowance of each of ``size`` queries that are fixed together.
+
+        ``number`` counts such vectors from 1. An account that uses this makes no other statement.
+        """
+        return self._log_allowance(1 / size, number)
+
     def log_certificate_allowance(self) -> float:
         """Return the allowance of the next certificate."""
         return self._log_allowance(CERTIFICATE_SHARE, self.n_certificates + 1)
@@ -87,6 +103,27 @@ class Transcript:
             n_wrong=self.n_wrong + wrong,
             pattern=self.pattern.after(wrong),
             log_detail=self.log_detail + (log_wrong_symbol(symbol) if wrong else 0.0),
+        )
+
+    def after_guesses(self, wrong: NDArray[np.bool_], log_details: float = 0.0) -> "Transcript":
+        """Charge a run of guesses, none a failure, and what the wrong ones revealed besides."""
+        n_wrong = int(np.count_nonzero(wrong))
+        return replace(
+            self,
+            n_queries=self.n_queries + len(wrong),
+            n_wrong=self.n_wrong + n_wrong,
+            pattern=self.pattern.after_all(wrong),
+            log_detail=self.log_detail + n_wrong * math.log(1 - FAILURE_GIVEN_WRONG) + log_details,
+        )
+
+    def after_estimates(self, count: int, bits: int, failed: bool) -> "Transcript":
+        """Charge ``count`` unguessed answers of ``bits`` bits each, and then perhaps a failure."""
+        price = count * (math.log(1 - ESTIMATE_FAILURE) - bits * math.log(2))
+        return replace(
+            self,
+            n_queries=self.n_queries + count + failed,
+            n_wrong=self.n_wrong + failed,
+            log_detail=self.log_detail + price + failed * math.log(ESTIMATE_FAILURE),
         )
 
     def after_certificate(self, log_probability: float | None) -> "Transcript":

@@ -3,12 +3,30 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
 from skholdout.accounting import Transcript
-from skholdout.bounds._binomial import chernoff_interval
+from skholdout.bounds._concentration import mean_interval
 from skholdout.exceptions import HoldoutHaltedError
 
 # Lets 0.8 against 0.7 at tolerance 0.1 be the tie that it is on paper.
-_TIE_SLACK = 1 + 1e-9
+TIE_SLACK = 1 + 1e-9
+
+
+def symbols_of(values: ArrayLike, guesses: ArrayLike, tolerance: float) -> NDArray[np.float64]:
+    """Return all that the holdout's values reveal: whole numbers of steps, or non-finite ones."""
+    with np.errstate(all="ignore"):
+        distance = np.subtract(values, guesses, dtype=np.float64) / tolerance
+        return np.where(np.abs(distance) <= TIE_SLACK, 0.0, np.rint(distance / 2))
+
+
+def answers_of(
+    symbols: ArrayLike, guesses: ArrayLike, tolerance: float, value_range: tuple[float, float]
+) -> NDArray[np.float64]:
+    """Return values within the tolerance of the holdout's."""
+    steps = np.asarray(symbols, dtype=np.float64)
+    return np.clip(np.add(guesses, 2 * tolerance * steps), *value_range)
 
 
 @dataclass(frozen=True)
@@ -21,15 +39,12 @@ class Guess:
 
     def symbol(self, holdout_value: float) -> int | None:
         """Return all that the holdout reveals: a whole number of steps, or None for a failure."""
-        distance = (holdout_value - self.value) / self.tolerance
-        if not math.isfinite(distance):
-            return None
-        return 0 if abs(distance) <= _TIE_SLACK else round(distance / 2)
+        symbol = float(symbols_of(holdout_value, self.value, self.tolerance))
+        return int(symbol) if math.isfinite(symbol) else None
 
     def answer(self, symbol: int) -> float:
         """Return a value within the tolerance of the holdout's."""
-        low, high = self.value_range
-        return min(max(self.value + 2 * self.tolerance * symbol, low), high)
+        return float(answers_of(symbol, self.value, self.tolerance, self.value_range))
 
 
 def refuse_if_halted(transcript: Transcript, max_wrong: int | None) -> None:
@@ -49,11 +64,6 @@ def mean_answer_interval(
     answer: float, tolerance: float, value_range: tuple[float, float], n_rows: int, log_delta: float
 ) -> tuple[float, float]:
     """Return the interval of an answer to a mean over rows of values in ``value_range``."""
-    low, high = value_range
-    span = high - low
-    reach = tolerance * _TIE_SLACK
-    lowest, highest = (min(max((answer + d - low) / span, 0.0), 1.0) for d in (-reach, reach))
-    return (
-        low + span * chernoff_interval(lowest, n_rows, log_delta)[0],
-        low + span * chernoff_interval(highest, n_rows, log_delta)[1],
-    )
+    reach = tolerance * TIE_SLACK
+    low, high = mean_interval(answer - reach, answer + reach, value_range, n_rows, log_delta)
+    return float(low), float(high)

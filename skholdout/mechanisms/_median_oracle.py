@@ -1,0 +1,147 @@
+"""Guess-and-check with a guesser that can be wrong only so often."""
+
+import math
+from typing import Any, Literal
+
+import numpy as np
+
+from skholdout.bounds._arguments import positive_number, whole_number
+from skholdout.bounds._closed_forms import median_oracle_tolerance, subsample_size
+from skholdout.mechanisms._accountant import Mechanism
+from skholdout.mechanisms._answer import Answer, failure, in_shape
+from skholdout.mechanisms._check import Guess
+from skholdout.mechanisms._guess_and_check import check_guesses, usable_step
+from skholdout.mechanisms._guessers import MultiplicativeWeights, VersionSpace
+from skholdout.mechanisms._query import StatisticalQuery, open_rows, sealed_values, span_of
+from skholdout.mechanisms._table import Table
+
+
+class MedianOracle(Mechanism):
+    """Answer statistical queries with no guesses from the analyst and no training rows.
+
+    It makes its own guesses, and learns so much from each wrong one that at most
+    :attr:`mistake_bound` are wrong, whatever the queries. It never halts. The bound needs every
+    holdout row to be in the universe, and leaves out failures; the intervals need neither.
+
+    Parameters
+    ----------
+    holdout : table or Accountant
+        The rows to protect.
+    universe : table
+        Every possible row, once, in the holdout's format. List it without looking at the holdout.
+    method : {"exact", "multiplicative_weights"}, default="exact"
+        "exact" guesses the median over all small tables that agree with the answers so far. Their
+        number times the size of the universe may be at most ten million, which suits a universe of
+        a few rows. "multiplicative_weights" keeps one weight for each row of the universe.
+    n_queries : int, optional
+        The number of queries that the exact form's mistake bound must cover. The other form's
+        covers any number, and ignores this.
+    tolerance : float, optional
+        As a share of each query's range, since the mistake bound depends on that share. By default
+        the one that makes the bound about ``n_rows * tolerance**2``.
+
+    Attributes
+    ----------
+    mistake_bound : int
+        The most guesses that can be wrong.
+    n_candidates : int or None
+        The number of tables left in the exact form's version space.
+    """
+
+    _shown = ("method", "tolerance")
+
+    def __init__(
+        self,
+        holdout: Any,
+        *,
+        universe: Any,
+        method: Literal["exact", "multiplicative_weights"] = "exact",
+        n_queries: int | None = None,
+        tolerance: float | None = None,
+    ) -> None:
+        if method not in ("exact", "multiplicative_weights"):
+            raise ValueError(f"method must be 'exact' or 'multiplicative_weights'; got {method!r}.")
+        if tolerance is not None and not 1e-8 <= positive_number("tolerance", tolerance) <= 1:
+            raise ValueError(f"tolerance is a share of the range, 1e-8 to 1; got {tolerance}.")
+        if universe is holdout:
+            raise ValueError("The universe lists all possible rows; it cannot be the holdout.")
+        super().__init__(holdout)
+        self._method = method
+        self._universe = Table(universe, "universe")
+        size = whole_number("The universe's number of rows", self._universe.n_rows, at_least=2)
+        n_rows = self._holdout.n_rows
+        self._guesser: VersionSpace | MultiplicativeWeights
+        if method == "multiplicative_weights":
+            self._tolerance = float(tolerance or (math.log(size) / (2 * n_rows)) ** 0.25)
+            self._guesser = MultiplicativeWeights.uniform(size)
+            self._mistake_bound = int(math.log(size) / (2 * self._tolerance**2))
+        elif n_queries is None:
+            raise ValueError(
+                "method='exact' needs n_queries, the number of queries to plan for. "
+                "method='multiplicative_weights' does not, and suits larger universes."
+            )
+        else:
+            self._tolerance = float(tolerance or median_oracle_tolerance(n_rows, n_queries, size))
+            # At the holdout's own size, the holdout itself is a candidate.
+            n_small = min(n_rows, subsample_size(n_queries, tolerance=self._tolerance))
+            self._guesser = VersionSpace.of_multisets(size, n_small)
+            self._mistake_bound = len(self._guesser.candidates).bit_length() - 1
+
+    @property
+    def mistake_bound(self) -> int:
+        return self._mistake_bound
+
+    @property
+    def n_candidates(self) -> int | None:
+        return len(self._guesser.candidates) if isinstance(self._guesser, VersionSpace) else None
+
+    def ask(self, query: StatisticalQuery) -> Answer:
+        """Answer a statistical query, or a vector of them in order.
+
+        Parameters
+        ----------
+        query : StatisticalQuery
+            It runs on the universe first. An error there is raised as it is, free of charge.
+
+        Returns
+        -------
+        Answer
+            The value and its interval.
+
+        Raises
+        ------
+        HoldoutScoringError
+            If the query fails on the holdout. Answers finished before are in its ``answers``.
+        """
+        if not isinstance(query, StatisticalQuery):
+            raise TypeError(
+                "MedianOracle needs a query's value on each row: give it "
+                "StatisticalQuery(function), where the function returns one value per row."
+            )
+        low, span = query.value_range[0], span_of(query)
+        tolerance = usable_step("tolerance", self._tolerance * span, query)
+        on_universe = open_rows(query, self._universe, "universe")
+        shape = on_universe.shape[1:]
+        columns = on_universe.reshape(len(on_universe), -1).T
+        values = sealed_values(query, self._holdout, shape)
+        guesses = np.zeros(len(columns))
+        with self._lock:
+            guesser = self._guesser
+            for position, value in enumerate(values):
+                scaled = (columns[position].astype(np.float64) - low) / span
+                share = guesser.guess(scaled)
+                guess = Guess(low + span * share, tolerance)
+                guesses[position] = guess.value
+                if symbol := guess.symbol(value):
+                    corrected = (guess.answer(symbol) - low) / span
+                    guesser = guesser.corrected(scaled, share, corrected, self._tolerance)
+            answers, failed = self._charge(
+                query,
+                len(guesses),
+                lambda before, _: check_guesses(before, query, values, guesses, tolerance),
+            )
+            # Until the commit, what the guesser has learnt is not paid for.
+            self._guesser = guesser
+        if failed:
+            raise failure(answers)
+        return in_shape(answers, shape)

@@ -1,0 +1,168 @@
+"""The noisy reusable holdout of Dwork et al. (2015)."""
+
+import math
+from typing import Any, Literal, NoReturn
+
+import numpy as np
+
+from skholdout.accounting import Status
+from skholdout.bounds._arguments import positive_number, whole_number
+from skholdout.bounds._concentration import Floats
+from skholdout.exceptions import HoldoutHaltedError
+from skholdout.mechanisms._accountant import Accountant, NeverCopied
+from skholdout.mechanisms._answer import Answer, failure, in_shape, keeping
+from skholdout.mechanisms._query import (
+    QueryLike,
+    as_query,
+    sealed_values,
+    span_of,
+    training_values,
+)
+from skholdout.mechanisms._table import Table, split_table
+
+
+class Thresholdout(NeverCopied):
+    """Answer from the training rows, or with a noisy holdout value when the two differ.
+
+    It is here for comparison, and **guarantees nothing**: its theorem needs far more rows than
+    its usual settings assume. Each answer has ``guaranteed=False``, and the query's whole range as
+    its interval. Its answers are real numbers that no code can price, so it takes no
+    :class:`Accountant`; never use its holdout for another mechanism.
+
+    Parameters
+    ----------
+    data : array, sparse matrix, DataFrame, Series, or a tuple of these
+        The rows to split, or the training rows if ``holdout`` is given.
+    holdout : table, optional
+        A holdout that you already have.
+    holdout_size : float or int, default=0.5
+        The fraction, or the number, of rows to hold out if no ``holdout`` is given.
+    random_state : int, default=0
+        The seed of the split.
+    threshold : float, optional
+        In the query's units. By default ``4 / sqrt(holdout rows)`` of the query's range.
+    noise_scale : float, optional
+        In the query's units. By default ``1 / sqrt(holdout rows)`` of the query's range.
+    noise : {"laplace", "gaussian"}, default="laplace"
+        "laplace" is the algorithm as analysed, with 2, 4 and 1 times the scale on the threshold,
+        the comparison and the answer. "gaussian" is the form of the experiments in Science, with
+        the scale itself on the comparison and the answer.
+    max_wrong : int, optional
+        The budget: halt after this many answers from the holdout. By default it never halts.
+    noise_seed : int, optional
+        Makes the noise reproducible, and so removable. By default it is fresh.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        *,
+        holdout: Any = None,
+        holdout_size: float = 0.5,
+        random_state: int = 0,
+        threshold: float | None = None,
+        noise_scale: float | None = None,
+        noise: Literal["laplace", "gaussian"] = "laplace",
+        max_wrong: int | None = None,
+        noise_seed: int | None = None,
+    ) -> None:
+        super().__init__()
+        if isinstance(data, Accountant) or isinstance(holdout, Accountant):
+            raise TypeError(
+                "Thresholdout cannot share an Accountant: its answers are real numbers, which "
+                "would void every interval of the account. Give it rows of its own."
+            )
+        if noise not in ("laplace", "gaussian"):
+            raise ValueError(f"noise must be 'laplace' or 'gaussian'; got {noise!r}.")
+        self._noise = noise
+        self._threshold = None if threshold is None else positive_number("threshold", threshold)
+        self._scale = None if noise_scale is None else positive_number("noise_scale", noise_scale)
+        self._max_wrong = math.inf if max_wrong is None else whole_number("max_wrong", max_wrong)
+        if holdout is None:
+            self._train, self._holdout = split_table(data, holdout_size, random_state)
+        else:
+            self._train, self._holdout = Table(data, "training table"), Table(holdout, "holdout")
+        self._generator = np.random.default_rng(noise_seed)
+        self._n_queries = self._n_wrong = 0
+        self._draw_threshold_noise()
+
+    def __repr__(self) -> str:
+        return f"Thresholdout(<{self._holdout.n_rows} holdout rows>, noise={self._noise!r})"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("Thresholdout cannot be pickled: the copy would have a second budget.")
+
+    @property
+    def train(self) -> Any:
+        """The training rows, which you may study freely. Arrays are read-only."""
+        return self._train.lend()
+
+    def status(self) -> Status:
+        """Return the counts so far. The bits are infinite, since no code covers the answers."""
+        return Status(self._n_queries, self._n_wrong, 0, math.inf if self._n_queries else 0.0)
+
+    def ask(self, query: QueryLike) -> Answer:
+        """Answer a query, or a vector of queries in order.
+
+        Parameters
+        ----------
+        query : StatisticalQuery, SensitiveQuery or callable
+            A plain function is a ``SensitiveQuery`` with values in [0, 1].
+
+        Returns
+        -------
+        Answer
+            The value, with ``guaranteed=False``.
+
+        Raises
+        ------
+        HoldoutHaltedError
+            If the budget is spent. Answers finished before are in the error's ``answers``.
+        HoldoutScoringError
+            If the query fails on the holdout. It has ``answers`` too.
+        """
+        query = as_query(query)
+        guess = training_values(query, self._train)
+        values = sealed_values(query, self._holdout, guess.shape)
+        unit = span_of(query) / math.sqrt(self._holdout.n_rows)
+        with self._lock:
+            noisy, wrong = self._compare(
+                values, guess.ravel(), self._threshold or 4 * unit, self._scale or unit
+            )
+            halted = self._n_wrong >= self._max_wrong
+            failed = len(noisy) < guess.size and not halted
+            self._n_queries += len(noisy) + failed
+            self._n_wrong += failed
+        low, high = (np.full(len(noisy), end) for end in query.value_range)
+        answers = Answer(np.clip(noisy, low, high), low, high, np.array(wrong, dtype=bool), False)
+        if failed:
+            raise failure(answers)
+        if len(noisy) < guess.size:
+            halt = HoldoutHaltedError(
+                f"Thresholdout has spent its budget (max_wrong={self._max_wrong}). To go on, it "
+                "needs a fresh holdout."
+            )
+            raise keeping(halt, answers)
+        return in_shape(answers, guess.shape)
+
+    def _compare(
+        self, values: Floats, guesses: Floats, threshold: float, scale: float
+    ) -> tuple[list[float], list[bool]]:
+        answers: list[float] = []
+        wrong: list[bool] = []
+        for value, guess in zip(values.tolist(), guesses.tolist(), strict=False):
+            if self._n_wrong >= self._max_wrong:
+                break
+            jitter = self._draw() * (4 if self._noise == "laplace" else 1)
+            wrong.append(abs(value - guess) > threshold + scale * (self._threshold_noise + jitter))
+            answers.append(value + scale * self._draw() if wrong[-1] else guess)
+            if wrong[-1]:
+                self._n_wrong += 1
+                self._draw_threshold_noise()
+        return answers, wrong
+
+    def _draw(self) -> float:
+        return self._generator.laplace() if self._noise == "laplace" else self._generator.normal()
+
+    def _draw_threshold_noise(self) -> None:
+        self._threshold_noise = 2 * self._draw() if self._noise == "laplace" else 0.0

@@ -1,0 +1,72 @@
+"""Answer every query, with few bits."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from skholdout.accounting import Transcript
+from skholdout.bounds._arguments import whole_number
+from skholdout.mechanisms._accountant import Disclosure, Mechanism
+from skholdout.mechanisms._answer import Answer, failure, in_shape
+from skholdout.mechanisms._query import QueryLike, as_query, sealed_values, shape_of, span_of
+
+_MAX_BITS = 30
+
+
+class TruncatedEstimator(Mechanism):
+    """Return the holdout's value, cut to a few binary digits. Every answer costs all of them.
+
+    Parameters
+    ----------
+    holdout : table or Accountant
+        The rows to protect.
+    bits : int, optional
+        The query's range is cut into ``2**bits`` cells, and the answer is the lower end of one.
+        From 1 to 30; by default ``log2(sqrt(n_rows))``, rounded up.
+    """
+
+    _shown = ("bits",)
+
+    def __init__(self, holdout: Any, *, bits: int | None = None) -> None:
+        if bits is not None and whole_number("bits", bits) > _MAX_BITS:
+            raise ValueError(f"bits must be at most {_MAX_BITS}; got {bits}.")
+        super().__init__(holdout)
+        self._bits = int(bits or max(1, math.ceil(math.log2(self._holdout.n_rows) / 2)))
+
+    def ask(self, query: QueryLike, *, size: int | None = None) -> Answer:
+        """Answer a query, or a vector of queries.
+
+        Parameters
+        ----------
+        query : StatisticalQuery, SensitiveQuery or callable
+            A plain function is a ``SensitiveQuery`` with values in [0, 1].
+        size : int, optional
+            The length of a vector.
+
+        Returns
+        -------
+        Answer
+            The truncated value and its interval.
+
+        Raises
+        ------
+        HoldoutScoringError
+            If the query fails on the holdout. Answers finished before are in its ``answers``.
+        """
+        query, shape = as_query(query), shape_of(size)
+        low, cell = query.value_range[0], span_of(query) / 2**self._bits
+        values = sealed_values(query, self._holdout, shape)
+        # The top of the range joins the last cell, or there would be one answer too many.
+        truncated = low + cell * np.minimum((values - low) // cell, 2**self._bits - 1)
+        failed = len(values) < math.prod(shape)
+
+        def disclose(before: Transcript, log_delta: float) -> Disclosure:
+            after = before.after_estimates(len(truncated), self._bits, failed)
+            wrong = np.zeros(len(truncated), dtype=bool)
+            return Disclosure(after, truncated, truncated, truncated + cell, wrong, failed)
+
+        answers, _ = self._charge(query, math.prod(shape), disclose)
+        if failed:
+            raise failure(answers)
+        return in_shape(answers, shape)
