@@ -14,10 +14,9 @@ import threading
 import uuid
 import weakref
 from collections import OrderedDict
-from contextlib import suppress
 from multiprocessing.util import Finalize
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from joblib.parallel import get_active_backend
 
@@ -26,7 +25,35 @@ T = TypeVar("T")
 _PARCELS_KEPT = 4
 _loaded: OrderedDict[str, Any] = OrderedDict()
 _made_here: weakref.WeakValueDictionary[str, "Parcel[Any]"] = weakref.WeakValueDictionary()
-_lock = threading.RLock()
+
+# Two locks, because loading waits for Dask's event loop, which may itself be pickling a parcel.
+_loading = threading.RLock()
+_spilling = threading.RLock()
+
+
+class _Spill(NamedTuple):
+    path: str
+    checksum: str
+
+    def read(self) -> bytes | None:
+        """Return the payload from the file, or else from a Dask scheduler."""
+        try:
+            payload = Path(self.path).read_bytes()
+        except OSError:
+            payload = None
+        if not self._matches(payload) and "distributed" in sys.modules:
+            from skholdout.model_selection._dask_locker import collect
+
+            payload = collect(self.locker_name)
+        return payload if self._matches(payload) else None
+
+    @property
+    def locker_name(self) -> str:
+        return os.path.basename(self.path)
+
+    def _matches(self, payload: bytes | None) -> bool:
+        # A saved search can outlive its spill file, and anyone may then reuse the path.
+        return payload is not None and hashlib.sha256(payload).hexdigest() == self.checksum
 
 
 class Parcel(Generic[T]):
@@ -35,8 +62,7 @@ class Parcel(Generic[T]):
     def __init__(self, contents: T | None) -> None:
         self._contents = contents
         self._name = f"skholdout-{uuid.uuid4().hex}"
-        self._path: str | None = None
-        self._checksum: str | None = None
+        self._spill: _Spill | None = None
         if contents is not None:
             _made_here[self._name] = self
 
@@ -44,11 +70,10 @@ class Parcel(Generic[T]):
         """Return the contents, or None if this process cannot reach them."""
         if self._contents is not None:
             return self._contents
-        with _lock:
+        with _loading:
             if self._name not in _loaded:
-                payload = self._read_spill() or self._fetch_from_dask()
-                # A saved search can outlive its spill file, and anyone may then reuse the path.
-                if payload is None or hashlib.sha256(payload).hexdigest() != self._checksum:
+                payload = None if self._spill is None else self._spill.read()
+                if payload is None:
                     return None
                 _loaded[self._name] = pickle.loads(payload)
                 if len(_loaded) > _PARCELS_KEPT:
@@ -59,51 +84,33 @@ class Parcel(Generic[T]):
     def offer_to_workers(self) -> None:
         """Under joblib's Dask backend, leave the contents with the scheduler."""
         client = getattr(get_active_backend()[0], "client", None)
-        if client is None or self._contents is None or not hasattr(client, "publish_dataset"):
-            return
-        with _lock:
-            if self._name not in client.list_datasets():
-                client.publish_dataset(Path(self._spill()).read_bytes(), name=self._name)
-                weakref.finalize(self, _withdraw, weakref.ref(client), self._name)
+        if self._contents is not None and hasattr(client, "run_on_scheduler"):
+            from skholdout.model_selection._dask_locker import deposit
+
+            spill = self._spilled()
+            deposit(client, spill.locker_name, Path(spill.path).read_bytes, holder=self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if self._contents is not None:
-            self._spill()
-        return _receive, (self._name, self._path, self._checksum)
+        spill = self._spill if self._contents is None else self._spilled()
+        return _receive, (self._name, *(spill or (None, None)))
 
-    def _spill(self) -> str:
-        with _lock:
-            if self._path is None or not os.path.exists(self._path):
+    def _spilled(self) -> _Spill:
+        with _spilling:
+            # Systems clear out old temporary files, and a notebook may stay open for weeks.
+            if self._spill is None or not os.path.exists(self._spill.path):
                 payload = pickle.dumps(self._contents, pickle.HIGHEST_PROTOCOL)
                 folder = tempfile.mkdtemp(prefix="skholdout-rows-")
                 Finalize(self, shutil.rmtree, (folder,), {"ignore_errors": True}, exitpriority=-100)
-                path = os.path.join(folder, "rows")
-                Path(path).write_bytes(payload)
-                self._path, self._checksum = path, hashlib.sha256(payload).hexdigest()
-            return self._path
-
-    def _read_spill(self) -> bytes | None:
-        with suppress(OSError):
-            return None if self._path is None else Path(self._path).read_bytes()
-        return None
-
-    def _fetch_from_dask(self) -> bytes | None:
-        distributed = sys.modules.get("distributed")
-        with suppress(ValueError, KeyError):  # no client, or nothing published
-            return None if distributed is None else distributed.get_client().get_dataset(self._name)
-        return None
+                path = Path(folder, f"skholdout-{uuid.uuid4().hex}")
+                path.write_bytes(payload)
+                self._spill = _Spill(str(path), hashlib.sha256(payload).hexdigest())
+            return self._spill
 
 
 def _receive(name: str, path: str | None, checksum: str | None) -> Parcel[Any]:
     parcel = _made_here.get(name)
     if parcel is None:
         parcel = Parcel(None)
-        parcel._name, parcel._path, parcel._checksum = name, path, checksum
+        parcel._name = name
+        parcel._spill = _Spill(path, checksum) if path and checksum else None
     return parcel
-
-
-def _withdraw(client_reference: weakref.ref[Any], name: str) -> None:
-    client = client_reference()
-    if client is not None and client.status == "running":
-        # Collection can happen on any thread, so do not wait for the scheduler.
-        client.loop.add_callback(client.unpublish_dataset, name)
