@@ -9,10 +9,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-_SLAB_WORDS = (
-    2**16
-)  # What one call handles: it stays in the cache, and outlasts the GIL's handover.
-_PAIR_WORDS = 2**19
+# What one call handles: small enough for the cache, long enough to outlast the GIL's handover.
+_SLAB_WORDS = 2**17
+_PAIR_WORDS = 2**20
 _MIN_WORDS = 32
 
 
@@ -25,7 +24,9 @@ def pack(negative: np.ndarray) -> np.ndarray:
 
 
 def _set_bits(words: np.ndarray) -> np.ndarray:
-    return np.bitwise_count(words).sum(axis=1, dtype=np.uint32)
+    # The narrowest sum that cannot overflow is the fastest.
+    dtype = np.uint16 if words.shape[1] * 64 < 2**16 else np.int64
+    return np.bitwise_count(words).sum(axis=1, dtype=dtype)
 
 
 def add_subsets(words: np.ndarray, totals: Sequence[np.ndarray]) -> None:

@@ -59,7 +59,7 @@ class Chunk:
         features = tuple(position for position in range(table.width) if position != target)
         if not features:
             raise ValueError(
-                "Found a table with 0 feature(s) (shape=(n, 0)) while a minimum of 1 is required."
+                "Found a table with 0 feature(s) (shape=(0, 0)) while a minimum of 1 is required."
             )
         if len(features) > MAX_COLUMNS:
             raise ValueError(f"X has {len(features):,} columns; the limit is {MAX_COLUMNS:,}.")

@@ -113,3 +113,10 @@ def test_the_progress_bar_shows_no_row_count(capsys):
     shown = capsys.readouterr().err
     assert "100%" in shown
     assert "4321" not in shown + repr(counts)
+
+
+@pytest.mark.parametrize("n_rows", [2**16 - 64, 2**16])
+def test_a_block_of_set_bits_does_not_overflow(n_rows):
+    domain = Domain.from_mapping(dict.fromkeys(range(3), (0, 1)))
+    counts = open_source(np.zeros((n_rows, 3), np.uint8)).count(domain, CountRequest(range(3), 3))
+    assert [level[0] for level in counts.parities] == [n_rows, -n_rows, n_rows, -n_rows]
