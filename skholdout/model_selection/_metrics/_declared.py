@@ -1,0 +1,120 @@
+"""Metrics whose guarantee rests on something that the user declares."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
+from operator import sub
+
+import numpy as np
+
+from skholdout.mechanisms._withheld import run_withheld
+from skholdout.model_selection._metrics._formula import Floats, Formula, Observed
+from skholdout.model_selection._metrics._metric import ScorerMetric, evidence, sampling_reason
+from skholdout.model_selection._metrics._protocol import (
+    Evidence,
+    Procedure,
+    Reading,
+    Sampling,
+    Trial,
+)
+from skholdout.model_selection._metrics._replay import Run
+from skholdout.model_selection._metrics._spread import Estimate, independent_units, reading_of
+from skholdout.model_selection._rows import take_rows
+
+_REPLACEMENTS_TRIED = 32
+
+NOT_A_ROW_MEAN = (
+    "loss_range needs a metric that is the mean of its values on single rows, and {name} is not. "
+    "Leave loss_range out, or declare sensitivity instead."
+)
+
+
+@dataclass(frozen=True)
+class ClippedLoss(ScorerMetric):
+    """Every score is the mean of a per-row loss that is clipped to the declared range."""
+
+    formula: Formula = field(default_factory=Formula)
+
+    def score(self, trial: Trial) -> float:
+        return self.sign * self.confirmed_estimate(self.run(trial)).value
+
+    def read(self, trial: Trial) -> Reading:
+        estimate = self.confirmed_estimate(self.run(trial))
+        return reading_of(self.sign * estimate.value, estimate, independent_units(trial.rows))
+
+    def confirmed_estimate(self, run: Run) -> Estimate:
+        score = run.score
+        estimate = self.formula.estimate(self.observe(run), None)
+        if estimate.comparable and not self.agrees(estimate, score):
+            raise ValueError(NOT_A_ROW_MEAN.format(name=self.name))
+        return estimate
+
+
+@dataclass(frozen=True)
+class ClippedCustomLoss(ClippedLoss):
+    """The loss of a row is minus the score that the user's scorer gives that row alone."""
+
+    def observe(self, run: Run) -> Observed:
+        if run.row_scores is None:
+            run.row_scores = run_withheld(partial(_score_each_row, run))
+        if run.row_scores is None or np.isnan(run.row_scores).any():
+            raise ValueError(NOT_A_ROW_MEAN.format(name=self.name))
+        losses = -run.row_scores
+        if self.formula.value_range[0] >= 0 and losses.min() < 0 and losses.max() <= 0:
+            raise ValueError(
+                "loss_range bounds the loss, which is minus the score, but this scorer's scores "
+                "are positive. For scores between a and b, pass loss_range=(-b, -a)."
+            )
+        return run.observe()._replace(response=losses)
+
+
+def response_itself(seen: Observed) -> Floats:
+    return np.asarray(seen.response)
+
+
+def _score_each_row(run: Run) -> Floats:
+    singles = np.arange(len(run.rows))[:, None]
+    return np.array([run.score_subset(row, take_rows(run.rows.y, row), None) for row in singles])
+
+
+@dataclass(frozen=True)
+class SensitiveQuery(ScorerMetric):
+    """A score that replacing one of n rows moves by at most ``sensitivity / n``."""
+
+    sensitivity: float = 1.0
+
+    def plan(self, runs: Sequence[Run], sampling: Sampling) -> Procedure:
+        approximate = super().plan(runs, sampling)
+        reason = sampling_reason(sampling, given_class_counts=False)
+        if reason is None and any(self._is_contradicted(run) for run in runs):
+            reason = (
+                "Replacing one development row moved the score by more than sensitivity / n, so "
+                "the declared sensitivity is false. Declare one that holds for every table."
+            )
+        if reason is not None:
+            return replace(approximate, reason=reason)
+        method = "McDiarmid, for the expected score at this holdout size"
+        return replace(approximate, method=method, reason=None, measure=self._measure_by_mcdiarmid)
+
+    def _is_contradicted(self, run: Run) -> bool:
+        n_rows = len(run.rows)
+        limit = self.sensitivity / n_rows * (1 + 1e-6) + 1e-12 * abs(run.score)
+        pairs = np.random.default_rng(0).integers(n_rows, size=(_REPLACEMENTS_TRIED, 2))
+        for removed, repeated in pairs:
+            indices = np.arange(n_rows)
+            indices[removed] = repeated
+            score = run_withheld(partial(run.rescore, indices))
+            if score is None or not abs(score - run.score) <= limit:
+                return True
+        return False
+
+    def _measure_by_mcdiarmid(self, trials: Sequence[Trial]) -> Evidence:
+        score = reduce(sub, [run.score for run in self.run_all(trials)])
+        scale = len(trials) * self.sensitivity / math.sqrt(2 * len(trials[0].rows))
+
+        def interval(log_delta: float) -> tuple[float, float]:
+            half_width = scale * math.sqrt(math.log(2) - log_delta)
+            return score - half_width, score + half_width
+
+        return evidence(score, interval, self.range_for(len(trials)))

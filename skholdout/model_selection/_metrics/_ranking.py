@@ -1,0 +1,180 @@
+"""ROC AUC and average precision."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skholdout.bounds._auc import block_aucs, deal_blocks
+from skholdout.bounds._betting import mean_interval
+from skholdout.model_selection._metrics._formula import (
+    Bound,
+    Classes,
+    Floats,
+    Formula,
+    Interval,
+    Observed,
+    UnsupportedError,
+    average_intervals,
+    class_scores,
+    encode,
+    has_exactly_these_classes,
+)
+from skholdout.model_selection._metrics._spread import Estimate, unseen_rows_variance
+from skholdout.model_selection._rows import Indices
+
+
+class _Contest(NamedTuple):
+    """Positive rows, which should score above the negative rows."""
+
+    scores: Floats
+    positives: Indices
+    negatives: Indices
+
+
+@dataclass(frozen=True)
+class RocAuc(Formula):
+    """The AUC of two classes, or its plain average over classes, pairs of classes or labels."""
+
+    one_against_one: bool = False
+
+    value_range = (0.0, 1.0)
+
+    def estimate(self, seen: Observed, classes: Classes | None) -> Estimate:
+        contests = list(self._contests(seen))
+        values, influence, floor = [], np.zeros(len(seen.y)), 0.0
+        for scores, positives, negatives in contests:
+            floor += unseen_rows_variance(min(len(positives), len(negatives)))
+            if not (seen.weights[positives].any() and seen.weights[negatives].any()):
+                continue
+            up, down = (seen.weights[rows] for rows in (positives, negatives))
+            beaten, beating = _placements(scores[positives], up, scores[negatives], down)
+            values.append(float(np.average(beaten, weights=up)))
+            influence[positives] += up * (beaten - values[-1]) / up.sum()
+            influence[negatives] += down * (beating - values[-1]) / down.sum()
+        comparable = len(values) == len(contests) and (
+            seen.y.ndim == 2
+            or has_exactly_these_classes(
+                encode(seen.y, seen.model_classes), len(seen.model_classes)
+            )
+        )
+        return Estimate(
+            float(np.mean(values)) if values else 0.5,
+            influence / max(len(values), 1),
+            floor / len(contests) ** 2 * float(np.mean(seen.weights**2)),
+            comparable=comparable,
+        )
+
+    def bound(self, development: Observed, classes: Classes) -> Bound | None:
+        if self._is_between_classes(development):
+            return Bound("betting on blocks of rows from each class", self._all_pairs, True)
+        return Bound("betting on blocks of rows, for each class", self._each_contest)
+
+    def paired_bound(self, development: Observed, classes: Classes) -> Bound | None:
+        if self._is_between_classes(development):
+            return Bound("betting on per-block differences", self._all_pairs, True)
+        return Bound("betting on per-block differences, for each class", self._each_contest)
+
+    def _is_between_classes(self, seen: Observed) -> bool:
+        return seen.y.ndim == 1 and (self.one_against_one or len(seen.model_classes) == 2)
+
+    def _contests(self, seen: Observed) -> Iterator[_Contest]:
+        scores = class_scores(seen)
+        if not np.isfinite(scores).all():
+            raise UnsupportedError("Scores must be finite.")
+        if self._is_between_classes(seen):
+            members = _members(seen)
+            for high, low in _pairs(len(members)):
+                yield _Contest(scores[:, high], members[high], members[low])
+            return
+        for column, is_positive in enumerate(_indicators(seen).T):
+            rows = np.flatnonzero(is_positive), np.flatnonzero(~is_positive)
+            yield _Contest(scores[:, column], *rows)
+
+    def _all_pairs(self, *models: Observed) -> Interval:
+        members = _members(models[0])
+        if not all(len(rows) for rows in members):
+            return _block_interval([np.empty(0)] * len(models))
+        dealt, pairs = deal_blocks(members), _pairs(len(members))
+
+        def blocks(scores: Floats) -> Floats:
+            total = sum(block_aucs(scores[:, high], dealt[high], dealt[low]) for high, low in pairs)
+            return np.asarray(total) / len(pairs)
+
+        return _block_interval([blocks(class_scores(seen)) for seen in models])
+
+    def _each_contest(self, *models: Observed) -> Interval:
+        intervals = []
+        for contests in zip(*map(self._contests, models), strict=True):
+            _, *members = contests[0]
+            if all(len(rows) for rows in members):
+                dealt = deal_blocks(members)
+                blocks = [block_aucs(contest.scores, *dealt) for contest in contests]
+            else:
+                blocks = [np.empty(0)] * len(models)
+            intervals.append(_block_interval(blocks))
+        return partial(average_intervals, intervals)
+
+
+@dataclass(frozen=True)
+class AveragePrecision(Formula):
+    """The average precision of one of two classes."""
+
+    pos_label: Any = 1
+
+    value_range = (0.0, 1.0)
+
+    def estimate(self, seen: Observed, classes: Classes | None) -> Estimate:
+        if seen.y.ndim != 1 or len(seen.model_classes) != 2:
+            raise UnsupportedError("Expected two classes.")
+        column = seen.model_classes.index(self.pos_label)
+        is_positive = _indicators(seen)[:, column]
+        ranks = np.unique(-class_scores(seen)[:, column], return_inverse=True)[1]
+        found = np.bincount(ranks, seen.weights * is_positive)
+        retrieved = np.maximum(np.bincount(ranks, seen.weights).cumsum(), np.finfo(float).tiny)
+        if not found.any():
+            raise UnsupportedError("No row is positive.")
+        precision = found.cumsum() / retrieved
+        value = float(found @ precision / found.sum())
+        # A row also changes the precision at every positive that ranks no higher.
+        leverage = found / retrieved
+        later, later_precision = (a[::-1].cumsum()[::-1] for a in (leverage, leverage * precision))
+        pull = is_positive * (precision - value + later)[ranks] - later_precision[ranks]
+        floor = unseen_rows_variance(found.sum()) * float(np.mean(seen.weights**2))
+        return Estimate(value, seen.weights * pull / found.sum(), floor)
+
+
+def _placements(high: Floats, up: Floats, low: Floats, down: Floats) -> tuple[Floats, Floats]:
+    """Return the share of negatives under each positive, and of positives over each negative."""
+    levels, ranks = np.unique(np.concatenate([high, low]), return_inverse=True)
+    high_ranks, low_ranks = ranks[: len(high)], ranks[len(high) :]
+
+    def share_below(ranks: Indices, weights: Floats) -> Floats:
+        mass = np.bincount(ranks, weights, minlength=len(levels)) / weights.sum()
+        return mass.cumsum() - mass / 2
+
+    return share_below(low_ranks, down)[high_ranks], 1 - share_below(high_ranks, up)[low_ranks]
+
+
+def _block_interval(blocks: list[Floats]) -> Interval:
+    if len(blocks) == 1:
+        return partial(mean_interval, blocks[0], (0.0, 1.0))
+    return partial(mean_interval, blocks[0] - blocks[1], (-1.0, 1.0))
+
+
+def _indicators(seen: Observed) -> NDArray[np.bool_]:
+    if seen.y.ndim == 2:
+        return np.asarray(seen.y == 1)
+    return encode(seen.y, seen.model_classes)[:, None] == np.arange(len(seen.model_classes))
+
+
+def _members(seen: Observed) -> list[Indices]:
+    return [np.flatnonzero(column) for column in _indicators(seen).T]
+
+
+def _pairs(n_classes: int) -> list[tuple[int, int]]:
+    return [(1, 0)] if n_classes == 2 else list(itertools.permutations(range(n_classes), 2))

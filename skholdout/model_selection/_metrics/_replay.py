@@ -1,0 +1,200 @@
+"""Run a model once, then score any subset of the rows from its stored responses."""
+
+import copy
+import inspect
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
+
+from skholdout.model_selection._metrics._formula import Observed, as_array
+from skholdout.model_selection._metrics._protocol import Trial
+from skholdout.model_selection._rows import Indices, Rows, take_rows
+
+RESPONSE_METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
+
+
+class Canned(BaseEstimator):
+    """Stands in for a model whose response is already known: it is passed in place of ``X``."""
+
+    def __init__(self, kind: str | None, classes: Any, method: str) -> None:
+        self.kind, self.classes, self.method = kind, classes, method
+        if classes is not None:
+            self.classes_ = classes
+        setattr(self, method, _named(method, lambda response: response))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = self.kind
+        return tags
+
+
+class Run:
+    """One model on some rows, under one scorer."""
+
+    rows: Rows
+    replays = True
+    """Whether ``rescore`` can do without the model."""
+    row_scores: Any = None
+    """Each row's own score, kept by the metric that works them out."""
+
+    @property
+    def score(self) -> float:
+        raise NotImplementedError
+
+    def rescore(self, indices: Indices, *, labels: Indices | None = None) -> float:
+        """Score the rows at ``indices``, against the labels of other rows if those are given."""
+        weights = take_rows(self.rows.sample_weight, indices)
+        y = take_rows(self.rows.y, indices if labels is None else labels)
+        return self.score_subset(indices, y, weights)
+
+    def score_subset(self, indices: Indices, y: Any, weights: Any) -> float:
+        raise NotImplementedError
+
+    def observe(self) -> Observed:
+        """Return labels and weights, with the response if the scorer says which one it uses."""
+        weights = np.ones(len(self.rows))
+        if self.rows.sample_weight is not None:
+            weights = self.rows.sample_weight / np.mean(self.rows.sample_weight)
+        y = np.zeros(len(weights)) if self.rows.y is None else as_array(self.rows.y)
+        return Observed(y, None, "", (), weights)
+
+
+class ResponseRun(Run):
+    """For a ``make_scorer`` object, which uses the first of ``methods`` that the model has."""
+
+    def __init__(self, scorer: Any, methods: tuple[str, ...], trial: Trial) -> None:
+        model, self.rows = trial
+        self._scorer = scorer
+        method = next((name for name in methods if hasattr(model, name)), None)
+        if method is None:
+            raise AttributeError(
+                f"{type(model).__name__} has none of the following attributes: "
+                f"{', '.join(methods)}. Choose a metric that this model can serve."
+            )
+        self._response = getattr(model, method)(self.rows.X)
+        if is_classifier(model):
+            self._canned = Canned("classifier", model.classes_, method)
+        else:
+            self._canned = Canned("regressor" if is_regressor(model) else None, None, method)
+
+    @cached_property
+    def score(self) -> float:
+        # A metric function may overwrite its arguments.
+        response, y = copy.deepcopy(self._response), _fresh(self.rows.y)
+        return call_scorer(self._scorer, self._canned, response, y, self.rows.sample_weight)
+
+    def score_subset(self, indices: Indices, y: Any, weights: Any) -> float:
+        response = _take_response(self._response, indices)
+        return call_scorer(self._scorer, self._canned, response, y, weights)
+
+    def observe(self) -> Observed:
+        seen = super().observe()
+        known = self._canned.classes if seen.y.ndim == 1 else None
+        classes = () if known is None else tuple(np.asarray(known).tolist())
+        method = self._canned.method
+        return seen._replace(response=self._response, method=method, model_classes=classes)
+
+
+class CallableRun(Run):
+    """For any other scorer. It gets a shallow copy of the model that notes its responses."""
+
+    def __init__(self, scorer: Any, trial: Trial) -> None:
+        self._model, self.rows = trial
+        self._scorer = scorer
+        self._responses: dict[str, Any] = {}
+        self._only_plain_calls = True
+        rows = self.rows.copy()
+
+        def record(name: str, *args: Any, **options: Any) -> Any:
+            response = getattr(self._model, name)(*args, **options)
+            if name in self._responses or options or len(args) != 1 or args[0] is not rows.X:
+                self._only_plain_calls = False
+            self._responses[name] = copy.deepcopy(response)
+            return response
+
+        methods = [name for name in RESPONSE_METHODS if hasattr(self._model, name)]
+        recorder = _with_methods(self._model, dict.fromkeys(methods, record))
+        self._score = call_scorer(scorer, recorder, rows.X, rows.y, rows.sample_weight)
+        self.replays = self._only_plain_calls and bool(self._responses)
+
+    @property
+    def score(self) -> float:
+        return self._score
+
+    def score_subset(self, indices: Indices, y: Any, weights: Any) -> float:
+        def replay(name: str, *args: Any, **options: Any) -> Any:
+            if options or len(args) != 1 or args[0] is not X:
+                return getattr(self._model, name)(*args, **options)
+            return _take_response(self._responses[name], indices)
+
+        X, model = take_rows(self.rows.X, indices), self._model
+        if self.replays:
+            model = _with_methods(model, dict.fromkeys(self._responses, replay))
+        return call_scorer(self._scorer, model, X, y, weights)
+
+
+def call_scorer(scorer: Any, model: Any, X: Any, y: Any, weights: Any = None) -> float:
+    """Call a scorer as a search would, and insist on one number."""
+    if weights is None:
+        result = scorer(model, X) if y is None and _label_free(scorer) else scorer(model, X, y)
+    else:
+        try:
+            result = scorer(model, X, y, sample_weight=weights.copy())
+        except TypeError as error:
+            if "sample_weight" not in str(error):
+                raise
+            raise TypeError(
+                "The rows have weights, but this metric does not accept sample_weight. Use a "
+                "metric that does, or seal without weights."
+            ) from error
+    if isinstance(result, Mapping):
+        raise TypeError(
+            "The scorer returned a dict, but a GuessAndCheckScorer checks one number. Give the "
+            "search a dict of GuessAndCheckScorers, one for each metric."
+        )
+    if isinstance(result, str) or result is None or np.size(result) != 1:
+        raise TypeError(f"The scorer must return one number, not {type(result).__name__}.")
+    return float(np.asarray(result).item())
+
+
+def _label_free(scorer: Any) -> bool:
+    try:
+        inspect.signature(scorer).bind("model", "X")
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _fresh(y: Any) -> Any:
+    return y.copy() if hasattr(y, "copy") else y
+
+
+def _named(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    # scikit-learn tells response methods apart by their names.
+    function.__name__ = name
+    return function
+
+
+def _with_methods(model: Any, methods: dict[str, Callable[..., Any]]) -> Any:
+    """Return a shallow copy with these methods replaced, or the model if it allows no such copy."""
+
+    def bound(name: str) -> Callable[..., Any]:
+        return _named(name, lambda *args, **options: methods[name](name, *args, **options))
+
+    try:
+        twin = copy.copy(model)
+        if twin is not model:
+            vars(twin).update({name: bound(name) for name in methods})
+    except Exception:
+        return model
+    return twin
+
+
+def _take_response(response: Any, indices: Indices) -> Any:
+    is_one_array_per_output = isinstance(response, list) and np.ndim(response[0]) == 2
+    if is_one_array_per_output:
+        return [part[indices] for part in response]
+    return response[indices] if isinstance(response, np.ndarray) else take_rows(response, indices)

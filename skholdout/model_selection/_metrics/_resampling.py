@@ -1,0 +1,61 @@
+"""The spread of a score about which nothing is known, from blocks of rows."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from skholdout.mechanisms._withheld import run_withheld
+from skholdout.model_selection._metrics._replay import Run
+from skholdout.model_selection._metrics._spread import Estimate, unseen_rows_variance
+from skholdout.model_selection._rows import Indices
+
+_BLOCK_TAIL = 2.0
+_MOST_CLASSES = 50
+
+
+def resample(run: Run, units: Indices | None, n_blocks: int) -> Estimate:
+    """Leave out each block in turn; or, if that would call the model again, score each alone."""
+    n_rows = len(run.rows)
+    units = np.arange(n_rows) if units is None else units
+    n_blocks = min(n_blocks, int(units.max()) + 1)
+    blocks = (np.random.default_rng(0).permutation(units.max() + 1) % n_blocks)[units]
+    scores = np.array(
+        [
+            _try_rescore(run, np.flatnonzero((blocks == block) != run.replays))
+            for block in range(n_blocks)
+        ]
+    )
+    usable = np.isfinite(scores)
+    totals = np.zeros(n_blocks)
+    if usable.sum() > 1:
+        scale = -(n_blocks - 1) / n_blocks if run.replays else 1 / n_blocks
+        totals[usable] = (scores[usable] - scores[usable].mean()) * scale / math.sqrt(usable.mean())
+    # Rounding error is no evidence of spread.
+    totals[np.abs(totals) < 1e-13 * abs(run.score)] = 0
+    influence = (totals / np.bincount(blocks))[blocks]
+    floor = 2 * _effect_of_one_mistake(run) ** 2
+    if not usable.all():
+        floor += run.score**2 * unseen_rows_variance(usable.sum())
+    return Estimate(run.score, influence, floor, tail=_BLOCK_TAIL, blocks=blocks)
+
+
+def _effect_of_one_mistake(run: Run) -> float:
+    """Swap labels between the rarest and the commonest class, as a perfect fold shows no spread."""
+    y = run.observe().y
+    distinct = run_withheld(partial(np.unique, y, return_inverse=True, return_counts=True))
+    if y.ndim != 1 or distinct is None or not 2 <= len(distinct[0]) <= _MOST_CLASSES:
+        return 0.0
+    _, codes, counts = distinct
+    order = np.argsort(counts, kind="stable")
+    rare, common = (int(np.argmax(codes == code)) for code in (order[0], order[-1]))
+    labels = np.arange(len(y))
+    labels[[rare, common]] = common, rare
+    effect = _try_rescore(run, np.arange(len(y)), labels) - run.score
+    return effect if math.isfinite(effect) else 0.0
+
+
+def _try_rescore(run: Run, indices: Indices, labels: Indices | None = None) -> float:
+    # A subset may lack a class. Its errors and warnings are not the user's concern.
+    score = run_withheld(partial(run.rescore, indices, labels=labels))
+    return math.nan if score is None else score

@@ -1,0 +1,66 @@
+"""Small fitted problems of each kind, and a model that reads its responses from the table."""
+
+from functools import cache
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.datasets import make_classification, make_multilabel_classification
+from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
+from sklearn.tree import DecisionTreeClassifier
+
+from skholdout.model_selection._metrics import Sampling, Trial
+from skholdout.model_selection._rows import Rows
+
+NAMES = np.array(["ant", "bee", "cat", "dog"], dtype=object)
+
+
+@cache
+def problem(kind):
+    """Return a model, a weaker one, and 400 rows."""
+    rng = np.random.default_rng(0)
+    if kind in ("binary", "strings", "multiclass"):
+        X, y = make_classification(
+            400,
+            6,
+            n_informative=4,
+            n_classes=4 if kind == "multiclass" else 2,
+            flip_y=0.1,
+            random_state=0,
+        )
+        y = y if kind == "binary" else NAMES[y]
+        models = LogisticRegression(), DecisionTreeClassifier(max_depth=1, random_state=0)
+    elif kind == "multilabel":
+        X, y = make_multilabel_classification(400, n_classes=4, random_state=0)
+        models = [DecisionTreeClassifier(max_depth=depth, random_state=0) for depth in (4, 1)]
+    else:
+        X = rng.normal(size=(400, 3))
+        y = np.exp(0.4 * X[:, :2] + rng.normal(0, 0.3, (400, 2)))
+        models = Ridge(), Ridge(alpha=1e3)
+        if kind == "regression":
+            y, models = y[:, 0], (PoissonRegressor(alpha=0), PoissonRegressor(alpha=3))
+    return *(model.fit(X, y) for model in models), Rows(X, y)
+
+
+def trial_of(kind):
+    model, _, rows = problem(kind)
+    return Trial(model, rows)
+
+
+def plan(metric, *trials, **sampling):
+    y = np.asarray(trials[0].rows.y)
+    classes = tuple(np.unique(y).tolist()) if y.ndim == 1 and y.dtype.kind != "f" else None
+    return metric.procedure(trials, Sampling(classes, **sampling))
+
+
+class Lookup(ClassifierMixin, BaseEstimator):
+    """Its rows are row numbers of a population for which every response is known."""
+
+    def __init__(self, classes, predictions, chances=None):
+        self.classes, self.predictions, self.chances = classes, predictions, chances
+        self.classes_ = np.asarray(classes)
+
+    def predict(self, X):
+        return np.asarray(self.predictions)[X]
+
+    def predict_proba(self, X):
+        return self.chances[X]
