@@ -1,0 +1,66 @@
+"""Write rows as text, JSON or CSV. Names come from users, and stay text in each."""
+
+import csv
+import json
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, TextIO
+
+Columns = Mapping[str, Sequence[Any]]
+
+_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # spreadsheets accept the wide forms too
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal would obey or hide."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def write_table(columns: Columns, form: str, out: TextIO) -> None:
+    """Write any number of rows. In JSON they are a list of objects."""
+    rows = [[_known(value) for value in row] for row in zip(*columns.values(), strict=True)]
+    if form == "json":
+        objects = (json.dumps(dict(zip(columns, row, strict=True))) for row in rows)
+        out.write("[" + ",\n ".join(objects) + "]\n")
+    elif form == "csv":
+        writer = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+        writer.writerow(columns)
+        writer.writerows([_csv_cell(value) for value in row] for row in rows)
+    else:
+        _write_aligned([list(columns), *rows], out)
+
+
+def write_record(record: Mapping[str, Any], form: str, out: TextIO) -> None:
+    """Write one row. In JSON it is an object, and in text a line for each field."""
+    if form == "json":
+        out.write(json.dumps({name: _known(value) for name, value in record.items()}) + "\n")
+    elif form == "csv":
+        write_table({name: [value] for name, value in record.items()}, form, out)
+    else:
+        _write_aligned([[name, _known(value)] for name, value in record.items()], out)
+
+
+def _known(value: Any) -> Any:
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _csv_cell(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
+    return "'" + text if text.lstrip().startswith(_FORMULA_STARTS) else text
+
+
+def _text_cell(value: Any) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.6g}" if isinstance(value, float) else printable(str(value))
+
+
+def _write_aligned(rows: list[list[Any]], out: TextIO) -> None:
+    cells = [[_text_cell(value) for value in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        out.write("  ".join(map(str.ljust, row, widths)).rstrip() + "\n")

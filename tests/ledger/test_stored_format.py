@@ -1,0 +1,44 @@
+"""A ledger of every released format opens whole, and its accounts go on."""
+
+import json
+import shutil
+
+import pytest
+
+from skholdout.ledger import open_ledger
+from skholdout.ledger._schema import MIGRATIONS
+from tests.ledger.postgres_server import run_sql
+from tests.ledger.study import FIXTURES, HOLDOUTS, Study
+
+
+def assert_holds(shown, saved):
+    """Later versions may show more fields, but no fewer and no other values."""
+    assert {name: shown[name] for name in saved} == pytest.approx(saved)
+
+
+@pytest.mark.parametrize("version", range(1, len(MIGRATIONS) + 1))
+def test_a_saved_ledger_opens_whole_and_continues(address, version):
+    stem = FIXTURES / f"ledger-v{version}"
+    if address.startswith("postgres"):
+        run_sql(address, stem.with_suffix(".sql").read_text())
+        saved = json.loads(stem.with_suffix(".json").read_text())["postgres"]
+    else:
+        shutil.copyfile(stem.with_suffix(".db"), address)
+        saved = json.loads(stem.with_suffix(".json").read_text())["sqlite"]
+
+    study = Study(address)
+    assert [f"{a.kind}/{a.name}" for a in open_ledger(address).accounts()] == list(saved)
+    for label, shown in study.shown().items():
+        assert_holds(shown["status"], saved[label]["status"])
+        for row, saved_row in zip(shown["history"], saved[label]["history"], strict=True):
+            assert_holds(row, saved_row)
+
+    for name in HOLDOUTS:
+        study.score(name, tolerance=0.001)
+    study.ask()
+    study.release(1.0, 1e-9)
+    continued = study.shown()
+    assert continued.pop("privacy/questions")["status"] == {"spent": 2.5, "remaining": 0.5}
+    for label, shown in continued.items():
+        assert shown["status"]["n_wrong"] == saved[label]["status"]["n_wrong"] + 1
+        assert shown["status"]["bits"] > saved[label]["status"]["bits"]
