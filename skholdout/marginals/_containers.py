@@ -15,6 +15,10 @@ from skholdout.marginals._values import UNREADABLE
 
 BOOLEAN = Categories([False, True])
 
+_NESTED_TYPES = {nw.List, nw.Array, nw.Struct}
+_OBJECT_TYPES = {nw.Decimal, nw.Int128, nw.UInt128, nw.Object, nw.Binary, nw.Time, nw.Unknown}
+_TEXT_TYPES = {nw.String, nw.Categorical, nw.Enum}
+
 
 @dataclass(frozen=True)
 class Column:
@@ -158,12 +162,12 @@ class _Frame(Container):
 
 
 def _series_column(series: nw.Series[Any]) -> Column:
-    dtype = series.dtype
-    if dtype.is_nested():
+    dtype, kind = series.dtype, type(series.dtype)
+    if kind in _NESTED_TYPES:
         return Column(_objects([UNREADABLE]), -series.is_null().to_numpy().astype(np.intp))
-    if dtype in (nw.Decimal, nw.Int128, nw.UInt128, nw.Object, nw.Binary, nw.Time, nw.Unknown):
+    if kind in _OBJECT_TYPES:
         return Column(_objects(series.to_list()))
-    if dtype in (nw.String, nw.Categorical, nw.Enum):
+    if kind in _TEXT_TYPES:
         series = series.cast(nw.String)
     elif isinstance(dtype, nw.Datetime) and dtype.time_zone is not None:
         series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
@@ -174,7 +178,7 @@ def _series_column(series: nw.Series[Any]) -> Column:
 
 
 def _complete_column(series: nw.Series[Any]) -> Column:
-    if series.dtype != nw.String or not len(series):
+    if type(series.dtype) not in _TEXT_TYPES or not len(series):
         return Column(series.to_numpy())
     distinct = series.unique().to_list()
     index = series.replace_strict(distinct, list(range(len(distinct))), return_dtype=nw.Int64)

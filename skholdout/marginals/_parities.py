@@ -45,6 +45,7 @@ def add_subsets(words: np.ndarray, totals: Sequence[np.ndarray]) -> None:
         pairs = _pairs(strip)
         for size in range(2, degree + 1):
             _add_size(strip, pairs, 2, size, totals[size])
+        del pairs  # Before the next strip's are made.
 
 
 def _pairs(words: np.ndarray) -> np.ndarray:
