@@ -1,0 +1,105 @@
+"""The time and memory of a fit on a million rows of 64 binary columns."""
+
+import itertools
+import math
+import tracemalloc
+from functools import partial
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from benchmarks._harness import best_seconds, report
+from skholdout.marginals import PrivateMarginalsTransformer
+from skholdout.marginals._counting import CountRequest
+from skholdout.marginals._domain import Domain
+from skholdout.marginals._parities import pack
+from skholdout.marginals._sources import open_source
+
+N_COLUMNS = 64
+N_TABLES = math.comb(N_COLUMNS, 3)
+SAMPLED_TABLES = 600
+
+
+def fit(X, n_jobs, degree=3):
+    transformer = PrivateMarginalsTransformer(degree, degree=degree, domain=[0, 1], n_jobs=n_jobs)
+    return transformer.fit(X)
+
+
+def count(X):
+    domain = Domain.from_mapping(dict.fromkeys(range(N_COLUMNS), (0, 1)))
+    return open_source(X).count(domain, CountRequest(range(N_COLUMNS), 3), n_jobs=1)
+
+
+def bincounts(columns, triples):
+    return [np.bincount(4 * columns[a] + 2 * columns[b] + columns[c]) for a, b, c in triples]
+
+
+def bincount_peer(columns, triples):
+    """One table at a time, on two threads, from one-byte columns that are already contiguous."""
+    halves = (delayed(bincounts)(columns, triples[half::2]) for half in range(2))
+    return Parallel(n_jobs=2, prefer="threads")(halves)
+
+
+def bare_loop(words):
+    """The triples alone, from words that are already packed."""
+    return [
+        np.bitwise_count(words[b + 1 :] ^ (words[a] ^ words[b])).sum(axis=1, dtype=np.uint32)
+        for a, b in itertools.combinations(range(N_COLUMNS - 1), 2)
+    ]
+
+
+def against_peers(X, rng):
+    columns = np.ascontiguousarray(X.T)
+    words = pack(columns == 0)
+    triples = rng.permutation(list(itertools.combinations(range(N_COLUMNS), 3)))[:SAMPLED_TABLES]
+    if not np.array_equal(count(X).parities[3], len(X) - 2.0 * np.concatenate(bare_loop(words))):
+        raise SystemExit("The counts differ from the bare loop's.")
+    whole, sample, counting, bare = best_seconds(
+        partial(fit, X, 2),
+        partial(bincount_peer, columns, triples),
+        partial(count, X),
+        partial(bare_loop, words),
+        repeats=5,
+    )
+    peer = sample * N_TABLES / SAMPLED_TABLES
+    report("whole fit, n_jobs=2, seconds", whole)
+    report(f"bincount, n_jobs=2, seconds (from {SAMPLED_TABLES} of {N_TABLES:,} tables)", peer)
+    report("times as fast as bincount", peer / whole, at_least=60)
+    report("coding, packing and counting on one core, seconds", counting)
+    report("the same over the bare loop", counting / bare, at_most=1.5)
+
+
+def memory(X):
+    tracemalloc.start()
+    n_coefficients = fit(X, 2).summary_.n_coefficients
+    peak = X.nbytes + tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    report("peak MiB, with the input", peak / 2**20)
+    report(
+        "peak over twice the input plus the coefficients",
+        peak / (2 * X.nbytes + 8 * n_coefficients),
+        at_most=1,
+    )
+
+
+def scaling(X):
+    large = np.tile(X, (12, 1))
+    one, two = best_seconds(partial(fit, large, 1), partial(fit, large, 2), repeats=2)
+    report("12 million rows, n_jobs=1, seconds", one)
+    report("12 million rows, speed-up of n_jobs=2", one / two, at_least=1.6)
+    for n_rows, width in ((1_000, 8), (20_000, 16), (200_000, 64)):
+        small = X[:n_rows, :width]
+        one, two = best_seconds(partial(fit, small, 1), partial(fit, small, 2), repeats=7)
+        report(f"{n_rows:,} x {width}, time of n_jobs=2 over n_jobs=1", two / one, at_most=1.25)
+
+
+def main():
+    rng = np.random.default_rng(0)
+    X = rng.integers(2, size=(10**6, N_COLUMNS), dtype=np.uint8)
+    against_peers(X, rng)
+    memory(X)
+    scaling(X)
+
+
+if __name__ == "__main__":
+    main()
