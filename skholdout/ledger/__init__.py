@@ -4,7 +4,7 @@ from skholdout.ledger._address import open_ledger
 from skholdout.ledger._memory import MemoryLedger
 from skholdout.ledger._passwords import redact
 from skholdout.ledger._postgres import PostgresLedger
-from skholdout.ledger._protocol import Account, Charge, Ledger, Record
+from skholdout.ledger._protocol import Account, Charge, Ledger, MissingLedgerError, Record
 from skholdout.ledger._sqlite import SQLiteLedger
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "Charge",
     "Ledger",
     "MemoryLedger",
+    "MissingLedgerError",
     "PostgresLedger",
     "Record",
     "SQLiteLedger",

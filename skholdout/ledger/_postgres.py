@@ -9,6 +9,7 @@ from typing import Any
 from skholdout.exceptions import LedgerError
 from skholdout.ledger import _schema
 from skholdout.ledger._passwords import redact, remembered_secrets
+from skholdout.ledger._protocol import MissingLedgerError
 from skholdout.ledger._session import POOL, Session
 from skholdout.ledger._sql import Access, SQLLedger, T
 
@@ -27,11 +28,12 @@ _PASSWORD_REMEDY = (
     "the PGPASSWORD environment variable or a ~/.pgpass file."
 )
 _UNWRITABLE = "Use the primary server, and a role that may create and write the ledger's tables."
+_NO_SUCH_TABLE = "42P01"
 _REMEDIES = {
     "25006": _UNWRITABLE,
     "3F000": "Create the schema that the URL's search_path names.",
     "42501": _UNWRITABLE,
-    "42P01": "There is no ledger here, or its tables were dropped. Check the URL.",
+    _NO_SUCH_TABLE: "There is no ledger here, or its tables were dropped. Check the URL.",
     "53100": "Free some disk space on the server and try again.",
     "55P03": "Another process has kept the account locked. End that process and try again.",
 }
@@ -85,7 +87,8 @@ class _PostgresSession:
                 failure: LedgerError = _Interrupted(self._message(reason))
             else:
                 remedy = _REMEDIES.get(error.sqlstate, "See the server's log.")
-                failure = LedgerError(f"{self._message(reason)} {remedy}")
+                kind = MissingLedgerError if error.sqlstate == _NO_SUCH_TABLE else LedgerError
+                failure = kind(f"{self._message(reason)} {remedy}")
         raise failure
 
     def close(self) -> None:

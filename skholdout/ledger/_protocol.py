@@ -4,8 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
+from skholdout.exceptions import LedgerError
+
 Record = dict[str, Any]
 """A JSON object. Floats round-trip exactly, and must be finite."""
+
+
+class MissingLedgerError(LedgerError):
+    """There is no store at the address: it was never created, or it is gone."""
 
 
 @dataclass(frozen=True)

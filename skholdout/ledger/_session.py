@@ -4,8 +4,10 @@ import atexit
 import os
 import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Protocol, TypeVar, cast
+
+from skholdout.exceptions import LedgerError
 
 MAX_IDLE = 8
 
@@ -33,18 +35,25 @@ class SessionPool:
 
     @contextmanager
     def borrow(self, address: Hashable, connect: Callable[[], S]) -> Iterator[S]:
-        """Lend a connection. One that saw an exception is closed, whatever state it is in."""
+        """Lend a connection for one transaction, which an exception rolls back."""
         session = cast("S | None", self._take(address)) or connect()
+        reusable = False
         try:
             yield session
-        except BaseException:
-            session.close()
+            reusable = True
+        except LedgerError:
             raise
-        with self._lock:
-            self._idle.append((address, session))
-            surplus = self._idle.pop(0)[1] if len(self._idle) > MAX_IDLE else None
-        if surplus is not None:
-            surplus.close()
+        except Exception:
+            # A refusal, such as a halt, may come thousands of times, and is no fault.
+            with suppress(LedgerError):
+                session.execute("ROLLBACK")
+                reusable = True
+            raise
+        finally:
+            if reusable:
+                self._keep(address, session)
+            else:
+                session.close()
 
     def close(self) -> None:
         """Close the idle connections."""
@@ -58,6 +67,13 @@ class SessionPool:
         self._inherited.append(self._idle)
         self._idle = []
         self._lock = threading.Lock()
+
+    def _keep(self, address: Hashable, session: Session) -> None:
+        with self._lock:
+            self._idle.append((address, session))
+            surplus = self._idle.pop(0)[1] if len(self._idle) > MAX_IDLE else None
+        if surplus is not None:
+            surplus.close()
 
     def _take(self, address: Hashable) -> Session | None:
         with self._lock:

@@ -17,6 +17,7 @@ from typing import Any
 
 from skholdout.exceptions import LedgerError
 from skholdout.ledger import _schema
+from skholdout.ledger._protocol import MissingLedgerError
 from skholdout.ledger._session import POOL, Session
 from skholdout.ledger._sql import Access, SQLLedger, T
 
@@ -227,11 +228,12 @@ class SQLiteLedger(SQLLedger):
         )
         return self._error(
             f"the file does not exist here. {cause} Workers on other machines cannot see a "
-            "SQLite file: give them a PostgreSQL ledger (ledger='postgresql://...')."
+            "SQLite file: give them a PostgreSQL ledger (ledger='postgresql://...').",
+            MissingLedgerError,
         )
 
-    def _error(self, reason: str) -> LedgerError:
-        return LedgerError(f"Cannot use the ledger ({self.description}): {reason}")
+    def _error(self, reason: str, kind: type[LedgerError] = LedgerError) -> LedgerError:
+        return kind(f"Cannot use the ledger ({self.description}): {reason}")
 
 
 def _publish(draft: Path, path: Path) -> None:

@@ -6,7 +6,16 @@ import threading
 import pytest
 
 from skholdout.exceptions import LedgerError
-from skholdout.ledger import Charge, PostgresLedger, _postgres, _schema, _sqlite, open_ledger
+from skholdout.ledger import (
+    Charge,
+    MissingLedgerError,
+    PostgresLedger,
+    _postgres,
+    _schema,
+    _sqlite,
+    open_ledger,
+)
+from skholdout.ledger._session import POOL
 from tests.ledger.counting import assert_counted, count, in_processes, open_counter, tamper
 from tests.ledger.stress import check_contention, check_kills
 
@@ -39,7 +48,7 @@ def test_only_open_account_creates_the_store(durable_ledger):
     ledger = durable_ledger
     calls = [ledger.read, ledger.entries, lambda u: ledger.find(u, "k"), lambda u: count(ledger, u)]
     for call in [*calls, lambda _: ledger.accounts()]:
-        with pytest.raises(LedgerError, match=r"does not exist here|no ledger here"):
+        with pytest.raises(MissingLedgerError, match=r"does not exist here|no ledger here"):
             call("0" * 32)
 
 
@@ -58,6 +67,15 @@ def test_a_fork_during_a_charge_harms_neither_side(durable_ledger):
     thread.join()
     count(durable_ledger, uid)
     assert_counted(durable_ledger, uid, 3)
+
+
+def test_a_refusal_frees_the_account_and_keeps_the_connection(durable_ledger):
+    uid = open_counter(durable_ledger)
+    connection = POOL._idle[-1]
+    with pytest.raises(ZeroDivisionError):
+        durable_ledger.charge(uid, lambda _: 1 / 0)
+    assert POOL._idle[-1] == connection
+    assert in_processes(lambda _: count(durable_ledger, uid)) == [{"number": 1}]
 
 
 def test_waiting_for_a_lock_is_bounded(durable_ledger, monkeypatch):
