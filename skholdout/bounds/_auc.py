@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 _MOST_DEALS = 16
 _MOST_ROWS_DEALT = 50_000
-_MOST_IMBALANCE = 12
+_MOST_IMBALANCE = 24
 
 
 def deal_blocks(members: Sequence[NDArray[np.intp]]) -> list[NDArray[np.intp]]:
@@ -21,7 +21,8 @@ def deal_blocks(members: Sequence[NDArray[np.intp]]) -> list[NDArray[np.intp]]:
     """
     fewest = min(len(rows) for rows in members)
     # Larger blocks waste fewer pairs; more blocks let a bet adapt to a small variance.
-    depth = max(1, round(fewest**0.25 / 2.5))
+    others_for_each = sum(len(rows) for rows in members) / fewest - 1
+    depth = max(1, round(fewest**0.25 / 2.2 / others_for_each**0.5))
     n_blocks = fewest // depth
     n_deals = min(_MOST_DEALS, max(1, _MOST_ROWS_DEALT // fewest))
     rng = np.random.default_rng(0)

@@ -12,7 +12,7 @@ from scipy.special import logsumexp
 
 Floats = NDArray[np.float64]
 
-_LARGEST_STAKE = 0.8
+_LARGEST_STAKE = 0.9
 _ROOT_TOLERANCE = 1e-12
 
 

@@ -93,6 +93,8 @@ class Counting(Formula):
         floors = stakes**2 * np.array([unseen_rows_variance(size) for size in sizes])
         floor = float(floors.sum() * np.mean(seen.weights**2))
         comparable = self.average != "macro" or self.labels is not None or table.is_complete
+        if self.average == "binary" and classes is not None:
+            comparable = set(seen.y.tolist()) <= set(classes)
         return Estimate(value, influence, floor, comparable=comparable)
 
     def bound(self, development: Observed, classes: Classes) -> Bound | None:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
 from skholdout.model_selection._metrics._formula import Observed, as_array
@@ -53,6 +54,10 @@ class Run:
     def score_subset(self, indices: Indices, y: Any, weights: Any) -> float:
         raise NotImplementedError
 
+    def score_with_one_more_hit(self, among: NDArray[np.bool_]) -> float:
+        """Put right one wrong prediction among these rows, if predictions can be edited."""
+        return self.score
+
     def observe(self) -> Observed:
         """Return labels and weights, with the response if the scorer says which one it uses."""
         weights = np.ones(len(self.rows))
@@ -83,12 +88,20 @@ class ResponseRun(Run):
     @cached_property
     def score(self) -> float:
         # A metric function may overwrite its arguments.
-        response, y = copy.deepcopy(self._response), _fresh(self.rows.y)
+        response, y = _fresh(self._response), _fresh(self.rows.y)
         return call_scorer(self._scorer, self._canned, response, y, self.rows.sample_weight)
 
     def score_subset(self, indices: Indices, y: Any, weights: Any) -> float:
         response = _take_response(self._response, indices)
         return call_scorer(self._scorer, self._canned, response, y, weights)
+
+    def score_with_one_more_hit(self, among: NDArray[np.bool_]) -> float:
+        if self._canned.method != "predict":
+            return self.score
+        y, predicted = as_array(self.rows.y), as_array(self._response).copy()
+        missed = np.flatnonzero(among & (predicted != y))[:1]
+        predicted[missed] = y[missed]
+        return call_scorer(self._scorer, self._canned, predicted, y.copy(), self.rows.sample_weight)
 
     def observe(self) -> Observed:
         seen = super().observe()
@@ -112,7 +125,7 @@ class CallableRun(Run):
             response = getattr(self._model, name)(*args, **options)
             if name in self._responses or options or len(args) != 1 or args[0] is not rows.X:
                 self._only_plain_calls = False
-            self._responses[name] = copy.deepcopy(response)
+            self._responses[name] = _fresh(response)
             return response
 
         methods = [name for name in RESPONSE_METHODS if hasattr(self._model, name)]
@@ -168,8 +181,14 @@ def _label_free(scorer: Any) -> bool:
     return True
 
 
-def _fresh(y: Any) -> Any:
-    return y.copy() if hasattr(y, "copy") else y
+def _fresh(values: Any) -> Any:
+    if _is_one_array_per_output(values):
+        return [part.copy() for part in values]
+    return values.copy() if hasattr(values, "copy") else values
+
+
+def _is_one_array_per_output(values: Any) -> bool:
+    return isinstance(values, list) and bool(values) and getattr(values[0], "ndim", 0) == 2
 
 
 def _named(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -194,7 +213,6 @@ def _with_methods(model: Any, methods: dict[str, Callable[..., Any]]) -> Any:
 
 
 def _take_response(response: Any, indices: Indices) -> Any:
-    is_one_array_per_output = isinstance(response, list) and np.ndim(response[0]) == 2
-    if is_one_array_per_output:
+    if _is_one_array_per_output(response):
         return [part[indices] for part in response]
     return response[indices] if isinstance(response, np.ndarray) else take_rows(response, indices)

@@ -41,7 +41,7 @@ def resample(run: Run, units: Indices | None, n_blocks: int) -> Estimate:
 
 
 def _effect_of_one_mistake(run: Run) -> float:
-    """Swap labels between the rarest and the commonest class, as a perfect fold shows no spread."""
+    """Make or mend a mistake in the rarest class, where all right or all wrong shows no spread."""
     y = run.observe().y
     distinct = run_withheld(partial(np.unique, y, return_inverse=True, return_counts=True))
     if y.ndim != 1 or distinct is None or not 2 <= len(distinct[0]) <= _MOST_CLASSES:
@@ -51,8 +51,10 @@ def _effect_of_one_mistake(run: Run) -> float:
     rare, common = (int(np.argmax(codes == code)) for code in (order[0], order[-1]))
     labels = np.arange(len(y))
     labels[[rare, common]] = common, rare
-    effect = _try_rescore(run, np.arange(len(y)), labels) - run.score
-    return effect if math.isfinite(effect) else 0.0
+    worse = _try_rescore(run, np.arange(len(y)), labels)
+    better = run_withheld(partial(run.score_with_one_more_hit, codes == order[0]))
+    scores = [score for score in (worse, better) if score is not None and math.isfinite(score)]
+    return max((abs(score - run.score) for score in scores), default=0.0)
 
 
 def _try_rescore(run: Run, indices: Indices, labels: Indices | None = None) -> float:

@@ -164,11 +164,12 @@ def _is_metric_function(function: Any) -> bool:
         function = function.func
     if not inspect.isfunction(function):
         return False
-    parameters = list(inspect.signature(function).parameters)
+    if inspect.getfullargspec(function).varargs is not None:
+        return (function.__module__ or "").startswith("sklearn.metrics.")
+    parameters = inspect.getfullargspec(function).args
     looks_like_labels = bool(parameters) and re.fullmatch(r"y|y_?true|labels_true", parameters[0])
-    two_arguments = len(parameters) == 2 and not re.search("^[xX]|args|data", parameters[1])
-    from_sklearn = (function.__module__ or "").startswith("sklearn.metrics.")
-    return bool(looks_like_labels or two_arguments or from_sklearn)
+    two_arguments = len(parameters) == 2 and not re.search("^[xX]|data", parameters[1])
+    return bool(looks_like_labels or two_arguments)
 
 
 def _checked_range(loss_range: Any) -> Span:

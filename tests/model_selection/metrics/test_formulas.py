@@ -76,8 +76,6 @@ LINEARISED = [
 ]
 RESAMPLED = [
     ("binary", "matthews_corrcoef"),
-    ("binary", make_scorer(m.roc_auc_score, max_fpr=0.5, **PROBA)),
-    ("binary", make_scorer(m.fbeta_score, beta=2)),
     ("regression", None),
     ("regression", "neg_median_absolute_error"),
     ("two outputs", "neg_root_mean_squared_error"),
@@ -145,6 +143,11 @@ def test_multiclass_brier_score_is_guaranteed():
     procedure = plan(resolve_metric("neg_brier_score"), trial)
     assert procedure.reason is None
     assert procedure.measure([trial]).score == pytest.approx(reference("neg_brier_score", *trial))
+
+
+def test_an_option_that_changes_the_metric_is_not_taken_for_the_plain_one():
+    for options in {"max_fpr": 0.5}, {"average": "weighted", "multi_class": "ovr"}:
+        assert resolve_metric(make_scorer(m.roc_auc_score, **options, **PROBA)).formula is None
 
 
 def test_every_scoring_name_resolves_to_its_own_label():

@@ -1,0 +1,89 @@
+"""How often an honest score is a wrong guess under the automatic tolerance, and what it costs."""
+
+import math
+import warnings
+
+import numpy as np
+from scipy.special import expit, softmax
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+
+from benchmarks._harness import report
+from skholdout.model_selection._metrics import Trial, resolve_metric
+from skholdout.model_selection._rows import Rows
+
+N_FOLD, N_HOLDOUT, N_FOLDS, N_HOLDOUTS = 400, 500, 150, 150
+
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    """Its input is its probabilities."""
+
+    def __init__(self, n_classes):
+        self.n_classes = n_classes
+        self.classes_ = np.arange(n_classes)
+
+    def predict_proba(self, X):
+        return X
+
+    def predict(self, X):
+        return X.argmax(axis=1)
+
+
+class Regressor(RegressorMixin, BaseEstimator):
+    def predict(self, X):
+        return X
+
+
+def binary(base_log_odds, slope):
+    def draw(rng, n):
+        chance = expit(base_log_odds + slope * rng.normal(size=n))
+        return Trial(Classifier(2), Rows(np.c_[1 - chance, chance], 1 * (rng.random(n) < chance)))
+
+    return draw
+
+
+def five_classes(rng, n):
+    chances = softmax(2 * rng.normal(size=(n, 5)) + np.array([0, 0, -1, -3, -5]), axis=1)
+    y = (rng.random((n, 1)) > chances.cumsum(axis=1)[:, :-1]).sum(axis=1)
+    return Trial(Classifier(5), Rows(chances, y))
+
+
+def regression(noise):
+    def draw(rng, n):
+        signal = 3 * rng.normal(size=n)
+        return Trial(Regressor(), Rows(signal, signal + noise(rng, n)))
+
+    return draw
+
+
+BINARY = ("accuracy", "recall", "precision", "f1", "balanced_accuracy", "roc_auc")
+BINARY += ("average_precision", "neg_brier_score", "neg_log_loss", "matthews_corrcoef")
+REGRESSION = ("neg_mean_absolute_error", "neg_mean_squared_error", "neg_root_mean_squared_error")
+REGRESSION += ("r2", "neg_median_absolute_error")
+POPULATIONS = {
+    "balanced classes": (binary(0, 2), BINARY),
+    "2% positive": (binary(-6.5, 2.7), BINARY),
+    "nearly separable": (binary(0, 150), BINARY),
+    "five classes, one rare": (five_classes, ("balanced_accuracy", "f1_macro", "f1_weighted")),
+    "normal errors": (regression(lambda rng, n: rng.normal(size=n)), REGRESSION),
+    "Student errors, 3 degrees": (regression(lambda rng, n: rng.standard_t(3, n)), REGRESSION),
+    "log-normal errors": (regression(lambda rng, n: rng.lognormal(size=n) - 1.65), REGRESSION),
+}
+
+
+def main():
+    warnings.simplefilter("ignore")
+    for title, (draw, names) in POPULATIONS.items():
+        rng = np.random.default_rng(0)
+        folds = [draw(rng, N_FOLD) for _ in range(N_FOLDS)]
+        holdouts = [draw(rng, N_HOLDOUT) for _ in range(N_HOLDOUTS)]
+        for name in names:
+            metric = resolve_metric(name)
+            guesses, spreads = np.array([metric.read(fold) for fold in folds]).T
+            gaps = np.array([[metric.score(holdout)] for holdout in holdouts]) - guesses
+            tolerances = 4 * spreads * math.sqrt(1 / N_FOLD + 1 / N_HOLDOUT)
+            report(f"{title}: {name}: % wrong", 100 * np.mean(np.abs(gaps) > tolerances))
+            report("    tolerance in standard errors", np.nanmedian(tolerances) / np.nanstd(gaps))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,247 @@
+"""Look-alikes, declarations and bad input."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn import metrics as m
+from sklearn.linear_model import Ridge
+from sklearn.metrics import make_scorer
+
+from skholdout.model_selection._metrics import Trial, resolve_metric
+from skholdout.model_selection._rows import Rows
+from tests.model_selection.metrics.problems import Lookup, plan, problem, trial_of
+
+
+def named(name, function):
+    def look_alike(y_true, y_pred, **options):
+        return function(y_true, y_pred, **options)
+
+    look_alike.__name__ = name
+    return look_alike
+
+
+@pytest.mark.parametrize(
+    "scorer",
+    [
+        make_scorer(named("accuracy_score", m.balanced_accuracy_score)),
+        make_scorer(named("accuracy_score", lambda y, p: round(m.accuracy_score(y, p), 4))),
+        make_scorer(named("recall_score", m.precision_score)),
+        make_scorer(named("f1_score", lambda y, p: m.f1_score(y, p, average="macro"))),
+        make_scorer(
+            named("precision_score", lambda y, p: m.precision_score(y, p, zero_division=1))
+        ),
+        make_scorer(named("accuracy_score", lambda y, p, slack: m.accuracy_score(y, p)), slack=0),
+        make_scorer(named("accuracy_score", lambda y, p: m.accuracy_score(y[:300], p[:300]))),
+        make_scorer(m.accuracy_score, normalize=False),
+        make_scorer(m.accuracy_score, sample_weight=np.arange(400.0)),
+    ],
+)
+def test_a_look_alike_or_an_unknown_option_gets_no_guarantee(scorer):
+    trial = trial_of("binary")
+    metric = resolve_metric(scorer)
+    assert metric.read(trial).score == scorer(trial.model, trial.rows.X, trial.rows.y)
+    assert "No finite-sample bound" in plan(metric, trial).reason
+
+
+def test_a_look_alike_that_differs_only_on_the_sealed_rows_fails_there():
+    scorer = make_scorer(
+        named("accuracy_score", lambda y, p: m.accuracy_score(y, p) * (len(y) != 123))
+    )
+    model, rows = trial_of("binary")
+    procedure = plan(resolve_metric(scorer), Trial(model, rows))
+    with pytest.raises(ValueError, match="named after"):
+        procedure.measure([Trial(model, rows.take(np.arange(123)))])
+
+
+@pytest.mark.parametrize("labels", [("0", "1"), (False, True), (-1, 1), ("a, b=c", "it's"), (2, 5)])
+def test_pos_label_keeps_its_type(labels):
+    y, predicted = np.array(labels)[[[0, 0, 0, 1, 1], [0, 1, 1, 1, 0]]]
+    trial = Trial(Lookup(labels, predicted), Rows(np.arange(5), y))
+    procedure = plan(resolve_metric(make_scorer(m.recall_score, pos_label=labels[0])), trial)
+    assert procedure.measure([trial]).score == pytest.approx(1 / 3)
+    assert (procedure.reason is None) == ("," not in str(labels[0]))
+
+
+def overshoot(y_true, y_pred):
+    return np.mean(np.maximum(y_pred - y_true, 0))
+
+
+@pytest.mark.parametrize(
+    "scoring",
+    [
+        make_scorer(overshoot, greater_is_better=False),
+        lambda model, X, y: -overshoot(y, model.predict(X)),
+    ],
+)
+def test_a_custom_loss_is_clipped_row_by_row(scoring):
+    model, rows = trial_of("regression")
+    trial = Trial(model, rows.take(np.arange(80)))
+    expected = -np.clip(model.predict(trial.rows.X) - trial.rows.y, 0, 0.3).mean()
+    metric = resolve_metric(scoring, loss_range=(0, 0.3))
+    procedure = plan(metric, trial)
+    assert (procedure.reason, metric.score_range) == (None, (-0.3, 0))
+    for score in metric.score(trial), metric.read(trial).score, procedure.measure([trial]).score:
+        assert score == pytest.approx(expected)
+
+
+def test_loss_range_is_in_the_units_of_the_score():
+    model, rows = trial = trial_of("regression")
+    errors = np.clip(np.abs(model.predict(rows.X) - rows.y), 0.1, 0.5)
+    for name, loss_range, expected in [
+        ("neg_mean_absolute_error", (0.1, 0.5), errors.mean()),
+        ("neg_mean_squared_error", (0.01, 0.25), np.mean(errors**2)),
+        ("neg_root_mean_squared_error", (0.1, 0.5), np.mean(errors**2) ** 0.5),
+    ]:
+        metric = resolve_metric(name, loss_range=loss_range)
+        assert metric.score(trial) == pytest.approx(-expected)
+        assert metric.is_bounded_row_mean == ("root" not in name)
+
+
+@pytest.mark.parametrize(
+    ("scoring", "message"),
+    [
+        (make_scorer(m.median_absolute_error, greater_is_better=False), "mean of its values"),
+        (lambda model, X, y: m.r2_score(y, model.predict(X)), "mean of its values"),
+        (make_scorer(overshoot), r"\(-b, -a\)"),
+    ],
+)
+def test_loss_range_is_refused_where_it_would_change_the_meaning(scoring, message):
+    model, rows = trial_of("regression")
+    with pytest.raises(ValueError, match=message):
+        resolve_metric(scoring, loss_range=(0, 9)).score(Trial(model, rows.take(np.arange(20))))
+
+
+def imbalance(model, X, y):
+    return -abs(np.mean(model.predict(X)) - np.mean(y))
+
+
+def test_a_declared_sensitivity_gives_mcdiarmids_interval():
+    new, old, rows = problem("binary")
+    metric = resolve_metric(imbalance, sensitivity=2)
+    for trials in [Trial(new, rows)], [Trial(new, rows), Trial(old, rows)]:
+        procedure = plan(metric, *trials)
+        score, interval = procedure.measure(trials)
+        reach, step = interval(math.log(0.05))[1] - score, 2 * len(trials) / len(rows)
+        assert procedure.reason is None
+        assert 2 * math.exp(-2 * reach**2 / (len(rows) * step**2)) == pytest.approx(0.05)
+    assert "stratif" in plan(metric, Trial(new, rows), stratified=True).reason
+
+
+def test_a_sensitivity_that_development_rows_refute_gets_no_guarantee():
+    assert "is false" in plan(resolve_metric(imbalance, sensitivity=0.5), trial_of("binary")).reason
+
+
+@pytest.mark.parametrize(
+    ("scoring", "options", "error", "message"),
+    [
+        ("acuracy", {}, ValueError, "Did you mean 'accuracy'"),
+        (m.f1_score, {}, ValueError, "make_scorer"),
+        (lambda truth, guess: 0, {}, ValueError, "make_scorer"),
+        (["f1", "recall"], {}, TypeError, "dict of GuessAndCheckScorers"),
+        ({"a": "f1"}, {}, TypeError, "dict of GuessAndCheckScorers"),
+        (3, {}, TypeError, "a name, a scorer or None"),
+        ("neg_log_loss", {"loss_range": 5}, TypeError, "two numbers"),
+        ("neg_log_loss", {"loss_range": "01"}, TypeError, "two numbers"),
+        ("neg_log_loss", {"loss_range": (1, 1)}, ValueError, "low below high"),
+        ("neg_log_loss", {"loss_range": (0, math.inf)}, ValueError, "finite"),
+        ("neg_log_loss", {"loss_range": (0, math.nan)}, ValueError, "finite"),
+        ("neg_log_loss", {"loss_range": (-5, 0)}, ValueError, r"such as \(0, 5\)"),
+        ("accuracy", {"loss_range": (0, 1)}, ValueError, "range of its own"),
+        ("r2", {"loss_range": (0, 1)}, ValueError, "mean of its values"),
+        ("neg_max_error", {"loss_range": (0, 1)}, ValueError, "mean of its values"),
+        ("f1", {"sensitivity": 1}, ValueError, "scorers of your own"),
+        (imbalance, {"sensitivity": 0}, ValueError, "positive"),
+        (imbalance, {"sensitivity": True}, TypeError, "a number"),
+        (imbalance, {"sensitivity": 1, "loss_range": (0, 1)}, ValueError, "not both"),
+    ],
+)
+def test_bad_input_names_its_remedy(scoring, options, error, message):
+    with pytest.raises(error, match=message):
+        resolve_metric(scoring, **options)
+
+
+def test_a_scorer_must_return_one_number_and_take_the_weights():
+    model, rows = trial = trial_of("binary")
+    with pytest.raises(TypeError, match="dict of GuessAndCheckScorers"):
+        resolve_metric(lambda model, X, y: {"a": 1.0}).read(trial)
+    with pytest.raises(TypeError, match="one number"):
+        resolve_metric(make_scorer(m.f1_score, average=None)).read(trial)
+    with pytest.raises(TypeError, match="does not accept sample_weight"):
+        resolve_metric(imbalance).read(Trial(model, replace(rows, sample_weight=np.ones(400))))
+
+
+def test_a_wrapper_with_open_arguments_is_taken_for_a_scorer():
+    metric = resolve_metric(lambda *a, **k: imbalance(*a, **k))
+    assert metric.score(trial_of("binary")) == resolve_metric(imbalance).score(trial_of("binary"))
+
+
+def test_names_tell_options_apart_without_addresses():
+    class Custom:
+        def __call__(self, model, X, y):
+            return 0.0
+
+    metrics = [
+        resolve_metric(Custom()),
+        resolve_metric(imbalance),
+        resolve_metric(imbalance, sensitivity=2),
+        resolve_metric(imbalance, loss_range=(0, 1)),
+        resolve_metric(imbalance, loss_range=(0, 2)),
+        *(resolve_metric(make_scorer(m.f1_score, pos_label=label)) for label in (0, 1)),
+    ]
+    assert len({metric.name for metric in metrics}) == len(metrics)
+    assert not any("0x" in metric.name for metric in metrics)
+
+
+class Vandal(Ridge):
+    calls = 0
+
+    def predict(self, X):
+        Vandal.calls += 1
+        predicted = super().predict(X)
+        X[:] = 0
+        return predicted
+
+
+def squared_error(model, X, y):
+    assert type(model) is Vandal
+    return -np.mean((model.predict(X) - y) ** 2)
+
+
+@pytest.mark.parametrize("scoring", ["r2", "neg_median_absolute_error", squared_error, None])
+def test_a_model_predicts_once_and_may_overwrite_its_rows(scoring):
+    rows = problem("regression")[2]
+    model, metric = Vandal().fit(rows.X, rows.y), resolve_metric(scoring)
+    before = Vandal.calls
+    reading = metric.read(Trial(model, rows.copy()))
+    assert Vandal.calls == before + 1
+    assert reading == metric.read(Trial(model, rows.copy()))
+    shared = rows.copy()
+    assert plan(metric, Trial(model, shared), Trial(model, shared)).development.score == 0
+
+
+@pytest.mark.parametrize("copies", [False, True])
+def test_resampled_spread_is_near_the_true_one(copies):
+    def mean_response(model, X, y):
+        return np.mean(model.predict(X.copy() if copies else X))
+
+    values = np.random.default_rng(0).normal(0, 3, 2000)
+    trial = Trial(Lookup([0], values), Rows(np.arange(2000), values))
+    assert 3 < resolve_metric(mean_response).read(trial).spread < 6.5
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("n_rows", [1, 2, 200])
+@pytest.mark.parametrize(
+    "scoring",
+    [
+        *("accuracy", "f1", "f1_macro", "balanced_accuracy", "roc_auc", "average_precision"),
+        *("neg_brier_score", "neg_root_mean_squared_error", "neg_mean_absolute_error", "r2"),
+        *("matthews_corrcoef", "neg_median_absolute_error"),
+    ],
+)
+def test_a_perfect_or_tiny_fold_has_a_positive_spread(scoring, n_rows):
+    y = 1 - np.arange(n_rows) % 2
+    trial = Trial(Lookup([0, 1], y, np.eye(2)[y]), Rows(np.arange(n_rows), y))
+    assert 0.01 < resolve_metric(scoring).read(trial).spread < 100
