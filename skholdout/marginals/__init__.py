@@ -1,6 +1,8 @@
 """Differentially private marginals of a table, as a summary and as features."""
 
 from skholdout.marginals._budget import PrivacyBudget
+from skholdout.marginals._decision_list_summary import DecisionListSummary
+from skholdout.marginals._decision_lists import release_decision_lists
 from skholdout.marginals._domain import Bins
 from skholdout.marginals._planning import ReleasePlan, plan_release
 from skholdout.marginals._queries import Estimate, Not
@@ -9,6 +11,7 @@ from skholdout.marginals._transformer import PrivateMarginalsTransformer
 
 __all__ = [
     "Bins",
+    "DecisionListSummary",
     "Estimate",
     "MarginalSummary",
     "Not",
@@ -16,4 +19,5 @@ __all__ = [
     "PrivateMarginalsTransformer",
     "ReleasePlan",
     "plan_release",
+    "release_decision_lists",
 ]

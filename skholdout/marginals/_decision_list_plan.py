@@ -1,0 +1,170 @@
+"""How much noise each coefficient of a release of decision lists gets, and the error it causes."""
+
+from dataclasses import dataclass
+from math import comb, log
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from skholdout.accounting._privacy import PrivacyCost
+from skholdout.marginals._decision_list_polynomials import PrefixPolynomials, prefix_polynomials
+from skholdout.marginals._error_model import gaussian_margin, laplace_margin
+from skholdout.marginals._planning import MAX_ROWS, RECODED_SHARE, ROW_COUNT_SHARE
+from skholdout.marginals._polynomial import Floats
+from skholdout.marginals._workload import whole_number
+from skholdout.noise import gaussian_variance, laplace_scale
+
+MAX_LENGTH = 16
+MAX_VARIABLES = 2**16
+MAX_COEFFICIENTS = 2**22
+_BALANCING_ROUNDS = 40
+
+
+def block_sizes(n_variables: int, degree: int) -> list[int]:
+    """Return how many values are released: the row count, then the parities of each level."""
+    return [1, *(comb(n_variables, level) for level in range(degree + 1))]
+
+
+def require_size(n_variables: int, degree: int) -> None:
+    """Refuse a release that is too large for memory."""
+    if (size := sum(block_sizes(n_variables, degree))) > MAX_COEFFICIENTS:
+        raise ValueError(
+            f"The release is too large: {n_variables:,} variables at degree {degree} make "
+            f"{size:,} coefficients, and the limit is {MAX_COEFFICIENTS:,}. Lower `degree`, or "
+            "use fewer variables."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class ListPlan:
+    """``noise`` has each block's Laplace scale if ``pure``, or else its variance, on the grid."""
+
+    n_variables: int
+    polynomials: PrefixPolynomials
+    pure: bool
+    noise: Floats
+
+    @property
+    def sizes(self) -> list[int]:
+        return block_sizes(self.n_variables, self.polynomials.degree)
+
+    @property
+    def spent(self) -> float:
+        """The epsilon, or the rho, that the costliest list takes."""
+        return float((_costs(self.polynomials, self.pure) @ (1 / self.noise)).max())
+
+    def margin(self, confidence_level: Any) -> float:
+        """Return, in rows, the most by which the noise strays at any input."""
+        if not isinstance(confidence_level, Real) or not 0 < float(confidence_level) < 1:
+            raise ValueError(
+                f"`confidence_level` must lie between 0 and 1, not {confidence_level!r}."
+            )
+        nats = (self.n_variables + 1) * log(2) - log(1 - float(confidence_level))
+        weights = _answer_weights(self.polynomials)
+        if self.pure:
+            scales = weights * self.noise
+            margin = laplace_margin(2 * scales**2 @ self.sizes, scales.max(), nats)
+        else:
+            variance = (weights**2 * self.noise) @ self.sizes
+            margin = gaussian_margin(variance, float(weights @ self.sizes), nats)
+        return float(margin) / self.polynomials.grid
+
+
+def make_plan(
+    n_variables: int, polynomials: PrefixPolynomials, pure: bool, allowance: float
+) -> ListPlan:
+    """Divide the allowance among the levels, so that an answer has nearly the least variance.
+
+    High levels have many coefficients, to which a list adds little, so they get far less noise.
+    The best division has a closed form for one list. Here it is applied to a mixture of lists,
+    which moves step by step toward the costliest.
+    """
+    costs = _costs(polynomials, pure)
+    weights = _answer_weights(polynomials) ** 2 * block_sizes(n_variables, polynomials.degree)
+    power = 2 if pure else 1
+    mixture = np.maximum(costs.mean(axis=0), 1.0)
+    candidates = []
+    for step in range(_BALANCING_ROUNDS):
+        noise = (mixture / weights) ** (1 / (power + 1))
+        spent = costs @ (1 / noise)
+        candidates.append(noise * spent.max() / allowance)
+        mixture += (costs[spent.argmax()] - mixture) / (step + 2)
+    noise = min(candidates, key=lambda candidate: weights @ candidate**power)
+    try:
+        noise = laplace_scale(noise) if pure else gaussian_variance(noise)
+    except ValueError:
+        raise ValueError(
+            "`epsilon` is so small that the noise would not fit in 64-bit integers. Raise it, or "
+            "lower `max_length` or `degree`."
+        ) from None
+    return ListPlan(n_variables, polynomials, pure, noise)
+
+
+class ListPlanner:
+    """Checks the public settings at once, and later picks the degree for a number of rows."""
+
+    def __init__(
+        self, n_variables: int, max_length: Any, degree: Any, cost: PrivacyCost, n_rows: Any
+    ) -> None:
+        asked_length = whole_number("max_length", max_length)
+        self.max_length = min(asked_length, n_variables)
+        if self.max_length > MAX_LENGTH:
+            raise ValueError(f"`max_length` may be at most {MAX_LENGTH}, not {max_length}.")
+        self.public_rows = None if n_rows is None else whole_number("n_rows", n_rows)
+        if self.public_rows is not None and self.public_rows > MAX_ROWS:
+            raise ValueError(f"`n_rows` may be at most {MAX_ROWS:,}, not {n_rows:,}.")
+
+        if isinstance(degree, str) and degree == "auto":
+            self._degrees = [
+                candidate
+                for candidate in range(1, self.max_length + 1)
+                if sum(block_sizes(n_variables, candidate)) <= MAX_COEFFICIENTS
+            ]
+        elif isinstance(degree, str) or whole_number("degree", degree) > asked_length:
+            raise ValueError(
+                f"`degree` must be 'auto', or from 1 to `max_length`={max_length}, not {degree!r}."
+            )
+        else:
+            self._degrees = [min(int(degree), self.max_length)]
+            require_size(n_variables, self._degrees[0])
+
+        self.buys_row_count = n_rows is None and len(self._degrees) > 1
+        self._n_variables, self._pure = n_variables, cost.pure
+        self._allowance = cost.allowance * (
+            1 - RECODED_SHARE - ROW_COUNT_SHARE * self.buys_row_count
+        )
+        # Made now, so that `choose` cannot fail once the budget is spent.
+        self._lowest = self._plan(self._degrees[0])
+
+    def choose(self, n_rows: int) -> ListPlan:
+        """Return the plan with the least error bound for a public or noisy number of rows."""
+
+        def bound(plan: ListPlan) -> float:
+            return plan.polynomials.bias + plan.margin(0.95) / max(n_rows, 1)
+
+        best = self._lowest
+        for degree in reversed(self._degrees[1:]):
+            if prefix_polynomials(self.max_length, degree).bias >= bound(best):
+                break  # Lower degrees have more bias still.
+            try:
+                best = min(best, self._plan(degree), key=bound)
+            except ValueError:  # Its noise is past the samplers' limit.
+                continue
+        return best
+
+    def _plan(self, degree: int) -> ListPlan:
+        polynomials = prefix_polynomials(self.max_length, degree)
+        return make_plan(self._n_variables, polynomials, self._pure, self._allowance)
+
+
+def _costs(polynomials: PrefixPolynomials, pure: bool) -> Floats:
+    """Return what a list spends on a block whose noise is 1, indexed ``[outputs, block]``."""
+    power = 1 if pure else 2
+    norms = polynomials.level_norms(power)
+    return np.column_stack([np.full(len(norms), float(polynomials.grid) ** power), norms]) / power
+
+
+def _answer_weights(polynomials: PrefixPolynomials) -> Floats:
+    """Return the largest weight of each block's noise in the error of an answer."""
+    return np.r_[0.5 + polynomials.bias, np.ones(polynomials.degree + 1)]

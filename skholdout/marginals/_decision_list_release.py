@@ -1,0 +1,80 @@
+"""A noisy release of decision lists, and its file. docs/formats/decision-lists.md describes it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skholdout.accounting._privacy import PrivacyCost
+from skholdout.marginals._archive import File, read_archive, write_archive
+from skholdout.marginals._decision_list_plan import MAX_LENGTH, ListPlan, block_sizes, require_size
+from skholdout.marginals._decision_list_polynomials import PrefixPolynomials, grid_for
+from skholdout.marginals._decision_list_rows import Variables, read_variables
+from skholdout.marginals._lattice import Ints
+
+KIND = "skholdout.DecisionListSummary"
+VERSION = 1
+_NOISE_RANGE = (2.0**-20, 2.0**100)
+# In units of the grid. Below it, the bias is computed without rounding.
+_MAX_COEFFICIENT = 16
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ListRelease:
+    """All that is made public. ``values`` holds the plan's noisy blocks, end to end."""
+
+    variables: Variables
+    plan: ListPlan
+    values: Ints
+    cost: PrivacyCost
+    seeded: bool
+
+    @property
+    def noisy_rows(self) -> float:
+        return int(self.values[0]) / self.plan.polynomials.grid
+
+
+def save_list_release(release: ListRelease, file: File) -> None:
+    variables, polynomials = release.variables, release.plan.polynomials
+    header = {
+        "variables": len(variables) if isinstance(variables, range) else variables,
+        "max_length": polynomials.max_length,
+        "degree": polynomials.degree,
+        "epsilon": release.cost.epsilon,
+        "delta": release.cost.delta,
+        "seeded": release.seeded,
+    }
+    write_archive(
+        file,
+        KIND,
+        VERSION,
+        header,
+        polynomials=np.asarray(polynomials.coefficients, "<i8").ravel(),
+        noise=np.asarray(release.plan.noise, "<f8"),
+        values=np.asarray(release.values, "<i8"),
+    )
+
+
+def load_list_release(file: File) -> ListRelease:
+    with read_archive(file, KIND, VERSION) as archive:
+        field = archive.field
+        variables = read_variables(field("variables", int, list))
+        max_length, degree = field("max_length", int), field("degree", int)
+        cost = PrivacyCost(field("epsilon", float, int), field("delta", float, int))
+        if not 1 <= degree <= max_length <= min(MAX_LENGTH, len(variables)):
+            raise ValueError("its degree or its length is out of range")
+        require_size(len(variables), degree)
+        sizes = block_sizes(len(variables), degree)
+
+        coefficients = archive.array("polynomials", "<i8", max_length * (degree + 1))
+        coefficients = coefficients.reshape(max_length, degree + 1)
+        largest = np.abs(coefficients.astype(float)).max()
+        if largest > _MAX_COEFFICIENT * grid_for(max_length) or np.triu(coefficients, 2).any():
+            raise ValueError("its polynomials are out of range")
+        noise = archive.array("noise", "<f8", len(sizes))
+        if not ((noise >= _NOISE_RANGE[0]) & (noise <= _NOISE_RANGE[1])).all():
+            raise ValueError("its noise levels are out of range")
+        plan = ListPlan(len(variables), PrefixPolynomials(coefficients), cost.pure, noise)
+        if plan.spent > cost.allowance * (1 + 1e-6):
+            raise ValueError("it has less noise than its epsilon needs")
+        values = archive.array("values", "<i8", sum(sizes))
+        return ListRelease(variables, plan, values, cost, field("seeded", bool))

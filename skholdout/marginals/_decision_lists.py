@@ -1,0 +1,144 @@
+"""Release rows that are decision lists. Exact counts exist only within this module's call."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from numbers import Integral
+from typing import Any, Literal
+
+import numpy as np
+
+from skholdout.accounting._privacy import PrivacyCost
+from skholdout.exceptions import PrivacyLeakWarning
+from skholdout.marginals._budget import PrivacyBudget, charge_fit
+from skholdout.marginals._decision_list_parities import exact_values
+from skholdout.marginals._decision_list_plan import ListPlanner
+from skholdout.marginals._decision_list_release import ListRelease
+from skholdout.marginals._decision_list_rows import read_variables, require_rows, tally_lists
+from skholdout.marginals._decision_list_summary import DecisionListSummary
+from skholdout.marginals._measuring import _noisy_count
+from skholdout.marginals._planning import RECODED_SHARE, ROW_COUNT_SHARE
+from skholdout.marginals._workload import whole_number
+from skholdout.noise import RandomBits, discrete_gaussian, discrete_laplace
+
+
+def release_decision_lists(
+    lists: Iterable[Any],
+    *,
+    variables: int | Sequence[str],
+    max_length: int,
+    degree: int | Literal["auto"] = "auto",
+    epsilon: float = 1.0,
+    delta: float = 1e-9,
+    n_rows: int | None = None,
+    budget: PrivacyBudget | None = None,
+    random_state: int | np.random.RandomState | np.random.Generator | None = None,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+) -> DecisionListSummary:
+    """Privately release what share of some decision lists output 1, for every input.
+
+    The guarantee covers adding or removing one list, whatever it holds. Every call spends privacy.
+
+    Parameters
+    ----------
+    lists : iterable of (rules, default)
+        One decision list per person, read once. A rule is ``(variable, value, output)``. The first
+        rule whose variable equals its value gives the output, and `default` does if there is
+        none. Values, outputs and defaults are 0 or 1. A malformed row raises no error, which
+        would reveal it: it counts as the list that always outputs 0.
+    variables : int or list of str
+        The number of variables, which rules then name by position, or their names. At most
+        65,536. It must not be derived from the lists.
+    max_length : int
+        The most rules in a list, up to 16. It must not be derived from the lists. Rules that
+        change no output are dropped; a list that is still longer keeps its first rules and its
+        default.
+    degree : int or "auto", default="auto"
+        The most variables in a coefficient, up to `max_length`. A lower degree has less noise but
+        a bias. ``"auto"`` takes the least error bound among the releases within the size limit
+        of 4,194,304 coefficients.
+    epsilon : float, default=1.0
+        The privacy loss. Smaller is more private.
+    delta : float, default=1e-9
+        0 gives pure epsilon, with discrete Laplace noise. Otherwise the noise is discrete Gaussian.
+    n_rows : int, optional
+        A public guess at the number of lists, for ``degree="auto"``. Without it, 0.5% of the
+        budget buys a noisy count.
+    budget : PrivacyBudget, optional
+        An account to charge before any list is read.
+    random_state : int, RandomState or Generator, optional
+        For tests and demonstrations only. A seeded release is not private.
+    n_jobs : int, optional
+        The number of joblib workers that count. It does not change the result.
+    verbose : int, default=0
+        Above 0, show a progress bar while counting.
+
+    Returns
+    -------
+    DecisionListSummary
+
+    Raises
+    ------
+    ValueError
+        If a setting is invalid or the release too large. Nothing was read or spent.
+    BudgetExceededError
+        If `budget` cannot pay. Nothing was read or spent.
+
+    Warns
+    -----
+    UserWarning
+        If a noisy count shows that many lists were malformed or too long.
+    PrivacyLeakWarning
+        If `random_state` is set.
+
+    Examples
+    --------
+    >>> from skholdout.marginals import release_decision_lists
+    >>> cautious = ([("rain", 1, 0), ("weekend", 1, 1)], 0)
+    >>> eager = ([], 1)
+    >>> lists = [cautious] * 7_000 + [eager] * 3_000
+    >>> summary = release_decision_lists(lists, variables=["rain", "weekend"], max_length=2)
+    >>> round(summary.query({"rain": 1, "weekend": 1}).value, 1)
+    0.3
+    """
+    # Everything that can be refused is refused here, before a row is read or budget spent.
+    cost, bits = PrivacyCost(epsilon, delta), RandomBits(random_state)
+    require_rows(lists)
+    names = read_variables(variables)
+    if not isinstance(verbose, bool):
+        whole_number("verbose", verbose, least=0)
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"`n_jobs` must be None or a non-zero integer, not {n_jobs!r}.")
+    planner = ListPlanner(len(names), max_length, degree, cost, n_rows)
+    if budget is not None:
+        note = f"decision lists of length {planner.max_length}, {len(names)} variables"
+        charge_fit(budget, cost, seeded=bits.seeded, note=note)
+    if bits.seeded:
+        warnings.warn(
+            "This release is not private: whoever knows `random_state` can remove the noise. "
+            "Leave it at None for a real release.",
+            PrivacyLeakWarning,
+            stacklevel=2,
+        )
+
+    tally, n_recoded = tally_lists(lists, names, planner.max_length)
+    planned_rows = planner.public_rows or 0
+    if planner.buys_row_count:
+        spend = ROW_COUNT_SHARE * cost.allowance
+        planned_rows, _ = _noisy_count(tally.total(), spend, cost.pure, bits)
+    plan = planner.choose(planned_rows)
+    sample = discrete_laplace if cost.pure else discrete_gaussian
+    values = sample(plan.noise, plan.sizes, bits)
+    values += exact_values(tally, plan, n_jobs=n_jobs, verbose=verbose)
+
+    recoded, margin = _noisy_count(n_recoded, RECODED_SHARE * cost.allowance, cost.pure, bits)
+    if recoded > margin + 1:
+        warnings.warn(
+            f"About {recoded:,} lists (a noisy count) were malformed and count as always 0, or "
+            f"were cut to `max_length`={planner.max_length} rules. A list must look like "
+            "([(variable, value, output), ...], default), with each variable from `variables` "
+            "and the rest 0 or 1.",
+            UserWarning,
+            stacklevel=2,
+        )
+    return DecisionListSummary(ListRelease(names, plan, values, cost, bits.seeded))
