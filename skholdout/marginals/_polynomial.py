@@ -1,7 +1,7 @@
 """Low-degree polynomials that stand in for "at least r of these k literals".
 
 A row meets ``j`` of a query's ``k`` literals. With each literal written as +1 (met) or -1, the
-Krawtchouk polynomial ``K_l(j)`` is the sum of the products of ``l`` of them. Nothing here sees data.
+Krawtchouk polynomial ``K_l(j)`` is the sum of the products of ``l`` of them.
 """
 
 from dataclasses import dataclass
