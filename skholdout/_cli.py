@@ -10,12 +10,12 @@ from typing import Any
 
 from skholdout._tables import Columns, printable, write_record, write_table
 from skholdout._version import __version__
+from skholdout.bounds._arguments import log_error_rate
 from skholdout.exceptions import LedgerError
 from skholdout.ledger import Account, Record, open_ledger, redact
 from skholdout.marginals import _budget
 from skholdout.mechanisms import _records
 from skholdout.model_selection import _account
-from skholdout.model_selection._certificate import check_confidence_level
 
 _KINDS = (_account.KIND, _records.ACCOUNT_KIND, _budget.KIND)
 
@@ -113,7 +113,7 @@ def _status(account: Account) -> dict[str, Any]:
 
 def _history(account: Account, entries: list[Record], confidence_level: float | None) -> Columns:
     if confidence_level is not None:
-        check_confidence_level(confidence_level)
+        log_error_rate(confidence_level)
         if account.kind != _account.KIND:
             raise ValueError("--confidence-level applies only to holdout accounts. Leave it out.")
     if account.kind == _budget.KIND:
