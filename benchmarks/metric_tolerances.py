@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import cohen_kappa_score, make_scorer
 
 from benchmarks._harness import report
 from skholdout.model_selection._metrics import Trial, resolve_metric
@@ -61,7 +62,7 @@ REGRESSION = ("neg_mean_absolute_error", "neg_mean_squared_error", "neg_root_mea
 REGRESSION += ("r2", "neg_median_absolute_error")
 POPULATIONS = {
     "balanced classes": (binary(0, 2), BINARY),
-    "2% positive": (binary(-6.5, 2.7), BINARY),
+    "2% positive": (binary(-6.5, 2.7), (*BINARY, make_scorer(cohen_kappa_score))),
     "nearly separable": (binary(0, 150), BINARY),
     "five classes, one rare": (five_classes, ("balanced_accuracy", "f1_macro", "f1_weighted")),
     "normal errors": (regression(lambda rng, n: rng.normal(size=n)), REGRESSION),

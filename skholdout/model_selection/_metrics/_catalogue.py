@@ -18,6 +18,7 @@ from skholdout.model_selection._metrics._counts import (
 )
 from skholdout.model_selection._metrics._explained import Explained
 from skholdout.model_selection._metrics._formula import Formula
+from skholdout.model_selection._metrics._matthews import Matthews
 from skholdout.model_selection._metrics._ranking import AveragePrecision, RocAuc
 from skholdout.model_selection._metrics._row_means import RootMean, RowMean
 
@@ -123,6 +124,7 @@ _BUILDERS: dict[str, Callable[..., Formula | None]] = {
     "f1_score": partial(_counting, F1),
     "jaccard_score": partial(_counting, JACCARD),
     "balanced_accuracy_score": _balanced_accuracy,
+    "matthews_corrcoef": Matthews,
     "roc_auc_score": _roc_auc,
     "average_precision_score": AveragePrecision,
 }

@@ -1,5 +1,6 @@
 """Metrics whose guarantee rests on something that the user declares."""
 
+import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -20,7 +21,6 @@ from skholdout.model_selection._metrics._protocol import (
 )
 from skholdout.model_selection._metrics._replay import Run
 from skholdout.model_selection._metrics._spread import Estimate, independent_units, reading_of
-from skholdout.model_selection._rows import take_rows
 
 _REPLACEMENTS_TRIED = 32
 
@@ -74,8 +74,15 @@ def response_itself(seen: Observed) -> Floats:
 
 
 def _score_each_row(run: Run) -> Floats:
-    singles = np.arange(len(run.rows))[:, None]
-    return np.array([run.score_subset(row, take_rows(run.rows.y, row), None) for row in singles])
+    # Slicing is several times quicker than general selection, which matters once for each row.
+    labels = copy.deepcopy(run.rows.y)
+    y = getattr(labels, "iloc", labels)
+    return np.array(
+        [
+            run.score_subset(np.array([row]), None if y is None else y[row : row + 1], None)
+            for row in range(len(run.rows))
+        ]
+    )
 
 
 @dataclass(frozen=True)

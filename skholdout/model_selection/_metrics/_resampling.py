@@ -29,7 +29,11 @@ def resample(run: Run, units: Indices | None, n_blocks: int) -> Estimate:
     usable = np.isfinite(scores)
     totals = np.zeros(n_blocks)
     if usable.sum() > 1:
-        scale = -(n_blocks - 1) / n_blocks if run.replays else 1 / n_blocks
+        if run.replays:
+            scale = -(n_blocks - 1) / n_blocks
+        else:
+            is_a_sum = run.score != 0 and math.isclose(scores.sum(), run.score, rel_tol=1e-4)
+            scale = 1.0 if is_a_sum else 1 / n_blocks
         totals[usable] = (scores[usable] - scores[usable].mean()) * scale / math.sqrt(usable.mean())
     # Rounding error is no evidence of spread.
     totals[np.abs(totals) < 1e-13 * abs(run.score)] = 0

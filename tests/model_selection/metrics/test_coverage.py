@@ -178,7 +178,9 @@ def test_pairing_resolves_a_gain_that_separate_intervals_cannot(scoring):
     assert plan(metric, *trials).measure(trials).interval(-3.0)[0] > 0 > new[0] - old[1]
 
 
-@pytest.mark.parametrize("scoring", ["accuracy", "matthews_corrcoef"])
+@pytest.mark.parametrize(
+    "scoring", ["accuracy", lambda model, X, y: np.mean(model.predict(X) == y)]
+)
 @pytest.mark.parametrize("dependence", ["grouped", "ordered"])
 def test_approximate_intervals_count_repeated_rows_once(scoring, dependence):
     y, model, _ = population("binary")

@@ -72,10 +72,11 @@ LINEARISED = [
     ("binary", "average_precision"),
     ("strings", make_scorer(m.average_precision_score, pos_label="ant", **PROBA)),
     ("multiclass", "f1_weighted"),
+    ("multiclass", "matthews_corrcoef"),
     ("multilabel", "precision_weighted"),
 ]
 RESAMPLED = [
-    ("binary", "matthews_corrcoef"),
+    ("binary", "rand_score"),
     ("regression", None),
     ("regression", "neg_median_absolute_error"),
     ("two outputs", "neg_root_mean_squared_error"),
@@ -113,7 +114,7 @@ def test_scores_are_scikit_learns_and_lie_in_their_intervals(kind, scoring):
         assert math.isfinite(higher - lower)
 
 
-@cases([case for case in GUARANTEED + LOSSES + LINEARISED if case[1] is not None][::2])
+@cases((GUARANTEED[:-1] + LOSSES)[::2] + [case for case in LINEARISED if case[1] is not None])
 def test_influence_is_the_slope_of_scikit_learns_weighted_score(kind, scoring):
     model, rows = trial_of(kind)
     rng = np.random.default_rng(1)
@@ -183,7 +184,7 @@ def test_stratifying_keeps_only_what_is_conditional_on_class_counts(kind, scorin
 @pytest.mark.parametrize(
     ("sampling", "word"), [("grouped", "group"), ("weighted", "weight"), ("ordered", "shuffle")]
 )
-@pytest.mark.parametrize("scoring", ["accuracy", "recall", "matthews_corrcoef"])
+@pytest.mark.parametrize("scoring", ["accuracy", "recall", "neg_max_error"])
 def test_dependent_or_weighted_rows_get_a_reason(scoring, sampling, word):
     procedure = plan(resolve_metric(scoring), trial_of("binary"), **{sampling: True})
     assert word in procedure.reason

@@ -222,13 +222,14 @@ def test_a_model_predicts_once_and_may_overwrite_its_rows(scoring):
 
 
 @pytest.mark.parametrize("copies", [False, True])
-def test_resampled_spread_is_near_the_true_one(copies):
+@pytest.mark.parametrize(("total", "unit"), [(np.mean, 1), (np.sum, 2000)])
+def test_resampled_spread_is_near_the_true_one(copies, total, unit):
     def mean_response(model, X, y):
-        return np.mean(model.predict(X.copy() if copies else X))
+        return total(model.predict(X.copy() if copies else X))
 
     values = np.random.default_rng(0).normal(0, 3, 2000)
     trial = Trial(Lookup([0], values), Rows(np.arange(2000), values))
-    assert 3 < resolve_metric(mean_response).read(trial).spread < 6.5
+    assert 3 < resolve_metric(mean_response).read(trial).spread / unit < 6.5
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -238,7 +239,7 @@ def test_resampled_spread_is_near_the_true_one(copies):
     [
         *("accuracy", "f1", "f1_macro", "balanced_accuracy", "roc_auc", "average_precision"),
         *("neg_brier_score", "neg_root_mean_squared_error", "neg_mean_absolute_error", "r2"),
-        *("matthews_corrcoef", "neg_median_absolute_error"),
+        *("matthews_corrcoef", "neg_median_absolute_error", "rand_score"),
     ],
 )
 def test_a_perfect_or_tiny_fold_has_a_positive_spread(scoring, n_rows):
