@@ -1,6 +1,19 @@
 """A holdout that survives tuning, and private feature summaries, for scikit-learn."""
 
+from skholdout import bounds, exceptions, mechanisms
 from skholdout._version import __version__
+from skholdout.accounting import Status
+from skholdout.exceptions import PrivacyLeakWarning
+from skholdout.marginals import (
+    Bins,
+    Estimate,
+    MarginalSummary,
+    Not,
+    PrivacyBudget,
+    PrivateMarginalsTransformer,
+    ReleasePlan,
+    plan_release,
+)
 from skholdout.model_selection import (
     Certificate,
     GuessAndCheckScorer,
@@ -9,9 +22,22 @@ from skholdout.model_selection import (
 )
 
 __all__ = [
+    "Bins",
     "Certificate",
+    "Estimate",
     "GuessAndCheckScorer",
     "HoldoutDisplay",
+    "MarginalSummary",
+    "Not",
+    "PrivacyBudget",
+    "PrivacyLeakWarning",
+    "PrivateMarginalsTransformer",
+    "ReleasePlan",
     "ReusableHoldoutCV",
+    "Status",
     "__version__",
+    "bounds",
+    "exceptions",
+    "mechanisms",
+    "plan_release",
 ]

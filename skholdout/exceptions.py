@@ -15,7 +15,8 @@ __all__ = [
 class HoldoutHaltedError(RuntimeError):
     """The mechanism answers no more queries under its present limits.
 
-    All earlier answers and certificates still hold.
+    All earlier answers and certificates still hold. If a bare mechanism halts within a vector
+    of queries, the attribute ``answers`` holds those it had finished.
     """
 
 
@@ -26,7 +27,8 @@ class HoldoutMisuseError(ValueError):
 class HoldoutScoringError(RuntimeError):
     """A query failed on the sealed rows, and was charged as a wrong guess.
 
-    The original error is withheld, because it may quote holdout values.
+    The original error is withheld, because it may quote holdout values. If a bare mechanism
+    fails within a vector of queries, the attribute ``answers`` holds those it had finished.
     """
 
 

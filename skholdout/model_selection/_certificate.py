@@ -1,6 +1,5 @@
 """The statement that a search ends with."""
 
-import numbers
 from dataclasses import dataclass
 
 from skholdout.model_selection._html import html_table
@@ -66,10 +65,3 @@ class Certificate:
             *([("Reason", self.reason)] if self.reason else []),
             *(("Note", note) for note in self.notes),
         ]
-
-
-def check_confidence_level(confidence_level: float) -> None:
-    if not isinstance(confidence_level, numbers.Real) or not 0 < confidence_level < 1:
-        raise ValueError(
-            f"confidence_level must lie between 0 and 1, such as 0.95; got {confidence_level!r}."
-        )

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import pickle
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,29 +12,27 @@ from typing import Any
 import joblib
 
 from skholdout.accounting import Transcript
+from skholdout.bounds._arguments import log_error_rate
 from skholdout.exceptions import HoldoutWarning
 from skholdout.ledger import Record
 from skholdout.mechanisms._withheld import run_withheld
 from skholdout.model_selection import _provenance
-from skholdout.model_selection._certificate import Certificate, check_confidence_level
+from skholdout.model_selection._certificate import Certificate
 from skholdout.model_selection._consult import consult, model_label, scoring_failure
+from skholdout.model_selection._forecast import Forecast
 from skholdout.model_selection._hashing import digest
 from skholdout.model_selection._metrics import Evidence, Metric, Procedure, Trial
 from skholdout.model_selection._provenance import Candidate
 from skholdout.model_selection._rounding import Expectation, Shown, show_interval, show_proportion
-from skholdout.model_selection._rows import Rows, as_frame
+from skholdout.model_selection._rows import Rows, as_frame, spaced_positions
 from skholdout.model_selection._seal import Seal
-
-# How many standard errors a guess tends to miss by. These affect only the price in bits.
-_DOUBT_IN_SEARCH = 1.1
-_DOUBT_WITHOUT_SEARCH = 3.0
 
 
 def certify(
     estimators: Sequence[Any], seal: Seal, metric: Metric, confidence_level: float
 ) -> Certificate:
     """Certify one estimator, or the first of two minus the second."""
-    check_confidence_level(confidence_level)
+    log_error_rate(confidence_level)
     contents = seal.contents()
     candidates = [_provenance.examine(estimator, seal, metric.name) for estimator in estimators]
     key = _key(candidates, seal, metric, confidence_level)
@@ -83,17 +82,20 @@ def certify(
 def _charge(
     candidates: list[Candidate], seal: Seal, procedure: Procedure, about: Record, key: str | None
 ) -> Record:
-    holdout = seal.contents().holdout
+    holdout, rehearsal = seal.contents().holdout, seal.contents().rehearsal
+    stand_in = rehearsal.take(spaced_positions(len(rehearsal), len(holdout)))
+    forecast = Forecast.make(
+        procedure, _trials(candidates, stand_in), [c.search_score for c in candidates], len(holdout)
+    )
     evidence = consult(lambda: procedure.measure(_trials(candidates, holdout)))
-    search_score = _search_score(candidates)
 
     def issue(before: Transcript, latest: Record | None) -> tuple[Transcript, Record]:
         if latest is not None and latest["metric"] != about["metric"]:
             latest = None
-        guess = _expect(procedure, search_score, latest, len(holdout))
-        log_delta = math.log1p(-about["confidence_level"]) + before.log_certificate_allowance()
+        log_delta = log_error_rate(about["confidence_level"]) + before.log_certificate_allowance()
+        guess = forecast.expect(latest, log_delta)
         shown = run_withheld(lambda: _show(evidence, procedure, len(holdout), guess, log_delta))
-        entry = {**about, "guess": guess.score, "search_score": search_score}
+        entry = {**about, "guess": guess.score, "search_score": forecast.search_score}
         if shown is None:
             return before.after_certificate(None), {**entry, "answer": None, "guaranteed": False}
         lowest, highest = procedure.score_range
@@ -119,24 +121,6 @@ def _show(
         return show_proportion(evidence.score, n_rows, guess, log_delta)
     shown = show_interval(evidence, guess, log_delta)
     return shown if math.isfinite(shown.high - shown.low) else None
-
-
-def _search_score(candidates: list[Candidate]) -> float | None:
-    scores = [c.search_score for c in candidates if c.search_score is not None]
-    return scores[0] - sum(scores[1:]) if len(scores) == len(candidates) else None
-
-
-def _expect(
-    procedure: Procedure, search_score: float | None, latest: Record | None, n_rows: int
-) -> Expectation:
-    error = procedure.development.spread / math.sqrt(n_rows)
-    if search_score is None:
-        score = latest["answer"] if latest else procedure.development.score
-        return Expectation(score, _DOUBT_WITHOUT_SEARCH, error)
-    if latest and latest["kind"] == "certificate" and latest["search_score"] is not None:
-        # A holdout that flattered one model tends to flatter the next as much.
-        search_score += latest["answer"] - latest["search_score"]
-    return Expectation(search_score, _DOUBT_IN_SEARCH, error)
 
 
 def _trials(candidates: list[Candidate], rows: Rows) -> list[Trial]:
@@ -172,9 +156,10 @@ def _key(candidates: list[Candidate], seal: Seal, metric: Metric, level: float) 
 
 
 def _model_hash(model: Any) -> str | None:
-    for hashable in (lambda: model, lambda: joblib.wrap_non_picklable_objects(model)):
+    for wrap in (lambda plain: plain, joblib.wrap_non_picklable_objects):
         with suppress(Exception):  # pickling fails in many ways
-            return str(joblib.hash(hashable(), hash_name="sha1"))
+            # Saving changes the layout of arrays, and a saved model is the same model.
+            return str(joblib.hash(pickle.loads(pickle.dumps(wrap(model))), hash_name="sha1"))
     return None
 
 

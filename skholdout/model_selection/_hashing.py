@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from skholdout.model_selection._rows import Indices, as_frame, count_rows
+from skholdout.model_selection._rows import Indices, as_frame, count_rows, spaced_positions
 
 Hashes = NDArray[np.uint64]
 
@@ -53,7 +53,7 @@ def digest(values: NDArray[Any]) -> str:
 
 def probe_positions(n_rows: int) -> Indices:
     """Return evenly spaced positions: enough to know a fold by, at a cost that does not grow."""
-    return np.linspace(0, n_rows - 1, min(n_rows, _PROBED_ROWS)).astype(np.intp)
+    return spaced_positions(n_rows, _PROBED_ROWS)
 
 
 def probe_digest(probed: Hashes, n_rows: int) -> str:

@@ -17,8 +17,8 @@ from skholdout.model_selection._metrics import Evidence
 # finer grid would cost bits, which widen all later ones.
 _STEP = 0.14
 _WIDTHS_PER_DOUBLING = 8
-_WIDTH_DOUBT = 4.0
-_SKEW_DOUBT = 1.5
+_WIDTH_DOUBT = 2.5
+_SKEW_DOUBT = 1.3
 
 
 class Expectation(NamedTuple):
@@ -27,7 +27,9 @@ class Expectation(NamedTuple):
     score: float
     doubt: float
     """How far the holdout's score may be from it, in standard errors."""
-    standard_error: float
+    below: float
+    above: float
+    """The half-widths to expect; both are positive."""
 
 
 class Shown(NamedTuple):
@@ -40,7 +42,7 @@ class Shown(NamedTuple):
 
 def show_proportion(score: float, n_rows: int, guess: Expectation, log_delta: float) -> Shown:
     """Reveal one cell of a grid on the arcsine scale, where the standard error is constant."""
-    step = _STEP * _normal_quantile(log_delta)
+    step = _STEP * normal_quantile(log_delta)
     centre = math.asin(math.sqrt(min(max(guess.score, 0.0), 1.0)))
 
     def symbol_of(count: int) -> int:
@@ -61,18 +63,9 @@ def show_proportion(score: float, n_rows: int, guess: Expectation, log_delta: fl
 
 def show_interval(evidence: Evidence, guess: Expectation, log_delta: float) -> Shown:
     """Reveal both half-widths on a geometric grid, then the score on a grid that suits them."""
-    quantile = _normal_quantile(log_delta)
-    expected = quantile * guess.standard_error
-    low, high = evidence.interval(log_delta)
-    reaches = (evidence.score - low, high - evidence.score)
-    if not all(map(math.isfinite, reaches)):
-        raise ArithmeticError("The interval is not finite.")
-    least = max(max(reaches) / 8, expected / 1024)
-    down, up = (
-        math.ceil(_WIDTHS_PER_DOUBLING * math.log2(max(reach, least) / expected) + 1e-9)
-        for reach in reaches
-    )
-    below, above = (expected * 2 ** (symbol / _WIDTHS_PER_DOUBLING) for symbol in (down, up))
+    below, above = half_widths(evidence, log_delta, least=min(guess.below, guess.above) / 1024)
+    down, below = _round_up(below, guess.below)
+    up, above = _round_up(above, guess.above)
     step = _STEP * (below + above) / 2
     symbol = round((evidence.score - guess.score) / step)
     score = guess.score + step * symbol
@@ -83,9 +76,24 @@ def show_interval(evidence: Evidence, guess: Expectation, log_delta: float) -> S
         [down, up, symbol],
         log_grid_symbol(down, _WIDTH_DOUBT)
         + log_grid_symbol(up - down, _SKEW_DOUBT)
-        + log_grid_symbol(symbol, guess.doubt / (_STEP * quantile)),
+        + log_grid_symbol(symbol, guess.doubt / (_STEP * normal_quantile(log_delta))),
     )
 
 
-def _normal_quantile(log_delta: float) -> float:
+def half_widths(evidence: Evidence, log_delta: float, least: float) -> tuple[float, float]:
+    """Return the interval's reach to either side, with a floor that keeps both positive."""
+    low, high = evidence.interval(log_delta)
+    below, above = evidence.score - low, high - evidence.score
+    if not math.isfinite(below + above):
+        raise ArithmeticError("The interval is not finite.")
+    least = max(least, below / 8, above / 8)
+    return max(below, least), max(above, least)
+
+
+def _round_up(half_width: float, expected: float) -> tuple[int, float]:
+    symbol = math.ceil(_WIDTHS_PER_DOUBLING * math.log2(half_width / expected) + 1e-9)
+    return symbol, expected * 2 ** (symbol / _WIDTHS_PER_DOUBLING)
+
+
+def normal_quantile(log_delta: float) -> float:
     return float(-ndtri_exp(log_delta - math.log(2)))

@@ -51,6 +51,10 @@ def take_rows(data: Any, indices: Indices) -> Any:
     return np.asarray(data)[indices]
 
 
+def spaced_positions(n_rows: int, most: int) -> Indices:
+    return np.linspace(0, n_rows - 1, min(n_rows, most)).astype(np.intp)
+
+
 def as_frame(data: Any) -> nw.DataFrame[Any] | None:
     """Return a pandas, polars or Arrow table behind one interface, and None for anything else."""
     wrapped = nw.from_native(data, eager_only=True, pass_through=True)

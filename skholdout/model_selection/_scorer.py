@@ -2,7 +2,6 @@
 
 import inspect
 import math
-import numbers
 from dataclasses import replace
 from typing import Any, Self
 
@@ -10,6 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from skholdout.bounds._arguments import positive_number, whole_number
 from skholdout.exceptions import HoldoutMisuseError, LedgerError, SearchAborted
 from skholdout.mechanisms._check import Guess
 from skholdout.model_selection._certificate import Certificate
@@ -20,7 +20,6 @@ from skholdout.model_selection._metrics import Trial, resolve_metric
 from skholdout.model_selection._recognition import Validation, recognise
 from skholdout.model_selection._rows import Rows
 from skholdout.model_selection._seal import Seal
-from skholdout.model_selection._sealing import is_whole
 from skholdout.model_selection._splitter import ReusableHoldoutCV
 
 _STANDARD_ERRORS = 4.0
@@ -81,11 +80,12 @@ class GuessAndCheckScorer:
             raise TypeError(f"cv must be a ReusableHoldoutCV; got {type(cv).__name__}.")
         if isinstance(scoring, GuessAndCheckScorer):
             raise TypeError("scoring is already a GuessAndCheckScorer. Give its metric instead.")
-        is_number = isinstance(tolerance, numbers.Real) and not isinstance(tolerance, bool)
-        if tolerance != "auto" and not (is_number and 0 < float(tolerance) < math.inf):
+        if isinstance(tolerance, str) and tolerance != "auto":
             raise ValueError(f"tolerance must be 'auto' or a positive number; got {tolerance!r}.")
-        if max_wrong is not None and not (is_whole(max_wrong) and max_wrong >= 1):
-            raise ValueError(f"max_wrong must be at least 1, or None; got {max_wrong!r}.")
+        if tolerance != "auto":
+            positive_number("tolerance", tolerance)
+        if max_wrong is not None:
+            whole_number("max_wrong", max_wrong)
         self._metric = resolve_metric(scoring, loss_range=loss_range, sensitivity=sensitivity)
         self._weight_request: bool | str | None = True
         self.cv = cv

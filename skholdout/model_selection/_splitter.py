@@ -12,12 +12,12 @@ from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from skholdout.accounting import Status, Transcript
+from skholdout.bounds._arguments import log_error_rate
 from skholdout.exceptions import HoldoutMisuseError
 from skholdout.ledger import Ledger, SQLiteLedger, open_ledger, redact
 from skholdout.mechanisms._check import refuse_if_halted
 from skholdout.model_selection import _sealing
 from skholdout.model_selection._account import KIND, HoldoutAccount, history_of
-from skholdout.model_selection._certificate import check_confidence_level
 from skholdout.model_selection._hashing import digest, row_hashes, with_labels
 from skholdout.model_selection._html import html_table
 from skholdout.model_selection._inputs import check_length, checked_rows
@@ -205,7 +205,7 @@ class ReusableHoldoutCV(BaseCrossValidator):  # type: ignore[misc,unused-ignore]
             ``confidence_level``; the ``bits`` revealed so far; and ``guaranteed``. NaN marks
             what an entry lacks.
         """
-        check_confidence_level(confidence_level)
+        log_error_rate(confidence_level)
         account = self._account()
         return history_of(account.ledger.entries(account.uid) if account else [], confidence_level)
 
@@ -306,7 +306,8 @@ def _check_unchanged(seal: Seal, X: Any, y: Any, groups: Any) -> None:
             "These rows are not the ones that were sealed: their columns, types, values or order "
             "differ, and the holdout would not match them. Put preprocessing and feature "
             "selection in a Pipeline inside the search (search over RFE or SelectKBest in place "
-            "of SequentialFeatureSelector), or seal the changed table again."
+            "of SequentialFeatureSelector), use a kernel function in place of a precomputed "
+            "one, or seal the changed table again."
         )
     renumbering = Renumbering.between(sampling.classes, X, y)
     labels = renumbering.undo(y) if renumbering else y

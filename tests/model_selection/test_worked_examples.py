@@ -1,0 +1,45 @@
+"""The gallery's examples of the protected search show what they say."""
+
+import runpy
+import sys
+
+import matplotlib.pyplot as plt
+import pytest
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*non-interactive")
+
+
+@pytest.fixture
+def run(pytestconfig, monkeypatch):
+    plt.switch_backend("agg")
+    monkeypatch.setattr(sys, "argv", ["example"])
+    yield lambda name: runpy.run_path(str(pytestconfig.rootpath / "examples" / name))
+    plt.close("all")
+
+
+def test_quickstart(run, capsys):
+    assert run("quickstart.py")["cv"].status().n_queries == 30
+    assert "], guaranteed" in capsys.readouterr().out
+
+
+def test_only_plain_cross_validation_finds_skill_in_noise(run):
+    result = run("plot_leaky_selection.py")
+    assert result["plain"].best_score_ > 0.7
+    assert result["protected"].best_score_ == pytest.approx(0.5, abs=0.07)
+    assert result["certificate"].low < 0.5 < result["certificate"].high
+
+
+def test_duplicated_rows_mislead_only_the_plain_search(run):
+    result = run("plot_duplicated_rows.py")
+    plain, protected = result["plain"], result["protected"]
+    fresh = result["X_fresh"], result["y_fresh"]
+    assert plain.best_params_["max_depth"] == 16 > protected.best_params_["max_depth"]
+    assert protected.score(*fresh) > plain.score(*fresh) + 0.03
+
+
+def test_the_tenth_certificate_beats_a_tenth_of_the_holdout(run):
+    result = run("plot_ten_rounds.py")
+    last, tenth = result["last"], result["tenth"]
+    assert (result["status"].n_queries, result["status"].n_certificates) == (60, 10)
+    assert last.guaranteed
+    assert last.high - last.low < tenth.high - tenth.low
