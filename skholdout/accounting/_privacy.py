@@ -149,7 +149,7 @@ class PrivacyFilter:
         high orders, which get the rest: above all the order that suits this first fit.
         """
         delta, price = self.limit.delta, self.price(cost)
-        epsilon = max(self.limit.epsilon - self.spent * (1 - _MARGIN / 2), MIN_EPSILON / 2)
+        epsilon = self.limit.epsilon - self.spent * (1 - _MARGIN / 2)
         main = _best_order(epsilon, delta)
         rho = cost.allowance + (rho_for(epsilon - price, delta) if epsilon > price else 0.0)
         unused = epsilon - _offset(main, delta) - main * rho * (1 + _MARGIN)

@@ -10,6 +10,7 @@ from skholdout.exceptions import BudgetExceededError
 from skholdout.ledger import Account, Charge, Record, open_ledger
 
 KIND = "privacy"
+HISTORY_COLUMNS = ("time", "epsilon", "delta", "charged", "spent", "note")
 
 
 class PrivacyBudget:
@@ -138,8 +139,7 @@ def account_status(account: Account) -> Record:
 
 def history_rows(entries: list[Record]) -> list[Record]:
     """Return the entries of a privacy account, with their columns in reading order."""
-    columns = ("time", "epsilon", "delta", "charged", "spent", "note")
-    return [{column: entry[column] for column in columns} for entry in entries]
+    return [{column: entry[column] for column in HISTORY_COLUMNS} for entry in entries]
 
 
 def charge_fit(budget: PrivacyBudget, cost: PrivacyCost, *, seeded: bool, note: str = "") -> None:

@@ -1,5 +1,6 @@
 """Turn values into cells. Each is coded by itself, and none raises or warns."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ from skholdout.marginals._containers import Column, as_container
 from skholdout.marginals._domain import Bins, Categories, ColumnDomain, Domain, find_cell
 
 _BLOCK_VALUES = 2**22
+_BATCH_VALUES = 2**16
 _FEW_CELLS = 24  # Up to here, one comparison per cell beats a binary search.
 _MAX_LOOKUP = 2**16
 
@@ -126,24 +128,39 @@ class Coder:
     """Codes blocks of rows. A value with no cell goes to the missing cell, or else to cell 0."""
 
     def __init__(self, domains: Sequence[ColumnDomain]) -> None:
-        shared = {id(domain): domain for domain in domains}
-        coders = {key: ColumnCoder(domain) for key, domain in shared.items()}
-        self._coders = [coders[id(domain)] for domain in domains]
+        coders = {domain: ColumnCoder(domain) for domain in set(domains)}
+        self._coders = [coders[domain] for domain in domains]
         self.dtype = np.min_scalar_type(max(domain.size for domain in domains) - 1)
 
     def __call__(self, columns: Sequence[Column], n_rows: int) -> tuple[np.ndarray, int]:
         """Return the cells, by column, and the number of rows that had to use cell 0."""
         codes = np.empty((len(self._coders), n_rows), self.dtype)
         recoded = np.zeros(n_rows, bool)
-        for out, coder, column in zip(codes, self._coders, columns, strict=True):
-            cells = coder(column)
+        for coder, positions, column in self._batches(columns, n_rows):
+            cells = coder(column).reshape(len(positions), n_rows)
             if cells.max(initial=0) == coder.no_cell:
                 strays = cells == coder.no_cell
                 cells[strays] = coder.domain.missing_cell or 0
                 if coder.domain.missing_cell is None:
-                    recoded |= strays
-            out[:] = cells
+                    recoded |= strays.any(axis=0)
+            codes[positions] = cells
         return codes, int(np.count_nonzero(recoded))
+
+    def _batches(
+        self, columns: Sequence[Column], n_rows: int
+    ) -> Iterator[tuple[ColumnCoder, list[int], Column]]:
+        """Yield the columns, with short ones of one domain and dtype joined end to end."""
+        alike = defaultdict(list)
+        for position, (coder, column) in enumerate(zip(self._coders, columns, strict=True)):
+            if column.index is None and n_rows < _BATCH_VALUES // 2:
+                alike[coder, column.values.dtype].append(position)
+            else:
+                yield coder, [position], column
+        step = max(1, _BATCH_VALUES // max(1, n_rows))
+        for (coder, _), positions in alike.items():
+            for start in range(0, len(positions), step):
+                batch = positions[start : start + step]
+                yield coder, batch, Column(np.concatenate([columns[j].values for j in batch]))
 
 
 def table_shape(X: Any) -> tuple[int, int]:

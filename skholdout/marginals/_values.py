@@ -4,6 +4,7 @@ import datetime
 import math
 import numbers
 import re
+import unicodedata
 from decimal import Decimal
 from typing import Any
 
@@ -80,7 +81,7 @@ def as_float(number: Any) -> float:
 
 
 def spelled(value: Plain) -> Plain:
-    """Return the number or boolean that a text spells, and anything else as it is.
+    """Return the number or boolean that a text spells, or else the text in Unicode's NFC form.
 
     One "?" in a file makes a reader keep the whole column as text. Were "39" and 39 coded apart,
     that one row would move every other row.
@@ -92,4 +93,4 @@ def spelled(value: Plain) -> Plain:
         return int(text)
     if _REAL.fullmatch(text):
         return float(text)
-    return _WORDS.get(text, value)
+    return _WORDS.get(text, unicodedata.normalize("NFC", value))

@@ -60,6 +60,16 @@ def test_a_listed_text_wins_over_the_number_it_spells():
     assert cells(rows(["01", "1", 1, "2", 2.0]), ["x", "01", "1", "2"]) == [1, 2, 1, 3, 3]
 
 
+def test_accents_match_however_they_are_encoded():
+    assert cells(rows(["Ko\u0308ln", "K\u00f6ln", "Koln"]), [None, "K\u00f6ln"]) == [1, 1, 0]
+
+
+def test_columns_of_one_domain_keep_their_own_types():
+    X = pd.DataFrame({0: [2**60 + 1], 1: [2.0**60], 2: [2**60], 3: ["?"]})
+    domain = Domain.from_mapping(dict.fromkeys(range(4), (None, 2**60, 2**60 + 1)))
+    assert code_table(X, domain).ravel().tolist() == [2, 1, 1, 0]
+
+
 def test_numbers_are_clipped_and_edges_belong_to_the_right():
     values = [-np.inf, -(10**400), 17, 29.9, 30, 90, 1e308, 10**400, np.inf, "45"]
     assert cells(rows(values), Bins([17, 30, 90])) == [0, 0, 0, 0, 1, 1, 1, 1, 1, 1]
