@@ -7,7 +7,7 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
-from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
+from narwhals.dependencies import get_pyarrow, is_pandas_dataframe, is_pandas_series
 from scipy import sparse
 
 from skholdout.marginals._domain import Categories
@@ -163,6 +163,10 @@ class _Frame(Container):
 
 def _series_column(series: nw.Series[Any]) -> Column:
     dtype, kind = series.dtype, type(series.dtype)
+    if kind is nw.Categorical and series.implementation.is_pyarrow():
+        # An Arrow dictionary may hold values of any type.
+        native = series.to_native()
+        return _series_column(nw.from_native(native.cast(native.type.value_type), series_only=True))
     if kind in _NESTED_TYPES:
         return Column(_objects([UNREADABLE]), -series.is_null().to_numpy().astype(np.intp))
     if kind in _OBJECT_TYPES:
@@ -180,9 +184,17 @@ def _series_column(series: nw.Series[Any]) -> Column:
 def _complete_column(series: nw.Series[Any]) -> Column:
     if type(series.dtype) not in _TEXT_TYPES or not len(series):
         return Column(series.to_numpy())
-    distinct = series.unique().to_list()
+    try:
+        distinct = series.unique().to_list()
+    except UnicodeDecodeError:  # Arrow does not check the text in a file.
+        return Column(_objects(series.cast(nw.Binary).to_list()))
     index = series.replace_strict(distinct, list(range(len(distinct))), return_dtype=nw.Int64)
     return Column(_objects(distinct), index.to_numpy())
+
+
+def is_row(item: Any) -> bool:
+    """Return whether an item is a sequence of values that is indexed by position."""
+    return isinstance(item, list | tuple) or (isinstance(item, np.ndarray) and item.ndim == 1)
 
 
 def is_container(X: Any) -> bool:
@@ -208,6 +220,8 @@ def _view(X: Any) -> Container:
         return _Pandas(X)
     if isinstance(X, list | tuple):
         return _Rows(X, (len(X), _row_width(X)))
+    if (pa := get_pyarrow()) is not None and isinstance(X, pa.RecordBatch):
+        X = pa.Table.from_batches([X])
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.DataFrame):
         return _Frame(frame)
@@ -225,7 +239,7 @@ def _view(X: Any) -> Container:
 def _row_width(rows: Sequence[Any]) -> int:
     if not rows:
         raise ValueError("An empty list has no columns. For no rows, give np.empty((0, width)).")
-    if not all(isinstance(row, list | tuple) or np.ndim(row) == 1 for row in rows):
+    if not all(map(is_row, rows)):
         raise ValueError("Expected a 2D table: each row must be a list of values.")
     widths = set(map(len, rows))
     if len(widths) > 1:
@@ -243,9 +257,11 @@ def as_target(y: Any) -> Container:
     elif isinstance(y, list | tuple | range):
         nested = len(y) > 0 and all(isinstance(value, list | tuple) for value in y)
         target = _view(y) if nested else _Array(_objects(y)[:, None])
+    elif (pa := get_pyarrow()) is not None and isinstance(y, pa.Array):
+        target = _view(pa.table({"y": y}))
     elif hasattr(y, "__array__") and not is_container(y):
         array = np.asanyarray(y)
-        target = _Array(array[:, None] if array.ndim == 1 else array)
+        target = _Array(array.reshape(-1, 1) if array.ndim < 2 else array)
     elif is_container(y):
         target = _view(y)
     else:

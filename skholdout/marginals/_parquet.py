@@ -55,15 +55,13 @@ class _File:
         return table
 
     def chunks(self, groups: Sequence[int], y: str | None, schema: Schema) -> Iterator[Chunk]:
-        import pyarrow as pa
         import pyarrow.parquet as pq
 
         with _reading(self.path), self.filesystem.open_input_file(self.path) as stream:
             file = pq.ParquetFile(stream, buffer_size=2**16, pre_buffer=False)
             block_rows = rows_per_block(schema.n_features)
             for batch in file.iter_batches(block_rows, groups, self.columns, use_threads=False):
-                table = self.with_constants(pa.Table.from_batches([batch]))
-                yield Chunk.of(table, y).matched_to(schema, repr(self.path))
+                yield Chunk.of(self.with_constants(batch), y).matched_to(schema, repr(self.path))
 
 
 def _files(location: Any) -> Iterator[tuple[_File, Any]]:
@@ -71,6 +69,8 @@ def _files(location: Any) -> Iterator[tuple[_File, Any]]:
     import pyarrow.dataset as ds
 
     location = os.fspath(location)
+    if not location:
+        raise ValueError("The path is empty. Give a Parquet file or a folder of them.")
     if "://" not in location:
         location = os.path.realpath(os.path.expanduser(location))
     with _reading(location):

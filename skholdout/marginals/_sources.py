@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import narwhals as nw
@@ -10,7 +10,7 @@ import numpy as np
 from joblib import delayed
 from narwhals.dependencies import is_dask_dataframe
 
-from skholdout.marginals._containers import is_container
+from skholdout.marginals._containers import is_container, is_row
 from skholdout.marginals._counting import Tally
 from skholdout.marginals._dask import DaskSource
 from skholdout.marginals._parquet import ParquetSource
@@ -83,6 +83,11 @@ class StreamSource(Source):
 
     def _chunk(self, item: Any) -> Chunk:
         if not _is_pair(item):
+            if not is_container(item) and not _is_rows(item):
+                raise ValueError(
+                    "Each chunk must be a table or an (X, y) pair, not a single row or value. "
+                    "Gather the rows into lists, arrays or data frames."
+                )
             return Chunk.of(item, self._y)
         if self._y is not None:
             raise ValueError("The chunks are (X, y) pairs, so y must not also name a column.")
@@ -107,17 +112,26 @@ class StreamSource(Source):
         return total
 
 
+def _is_rows(item: Any) -> bool:
+    return isinstance(item, list | tuple) and bool(item) and all(map(is_row, item))
+
+
 def _is_pair(item: Any) -> bool:
     if not isinstance(item, tuple | list) or len(item) != 2:
         return False
-    table = item[0]
-    if isinstance(table, list) and isinstance(item, tuple):
-        return bool(table) and all(isinstance(row, list | tuple) for row in table)
-    return is_container(table)
+    return is_container(item[0]) or (isinstance(item, tuple) and _is_rows(item[0]))
 
 
 def _is_path(item: Any) -> bool:
     return isinstance(item, str | os.PathLike)
+
+
+def _is_list_of_paths(items: Sequence[Any]) -> bool:
+    """Tell paths from a column of text, whose first row an error about a path would quote."""
+    if not items or not all(map(_is_path, items)):
+        return False
+    first = items[0]
+    return not isinstance(first, str) or first.endswith(".parquet") or os.path.exists(first)
 
 
 def open_source(X: Any, y: Any = None) -> Source:
@@ -127,7 +141,7 @@ def open_source(X: Any, y: Any = None) -> Source:
     if _is_path(X):
         return ParquetSource([X], y)
     if isinstance(X, list | tuple):
-        if X and all(map(_is_path, X)):
+        if _is_list_of_paths(X):
             return ParquetSource(X, y)
         if X and all(is_container(item) or _is_pair(item) for item in X):
             return StreamSource(X, y)

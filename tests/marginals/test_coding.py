@@ -100,6 +100,7 @@ BIG = 2**60 + 1
         pl.DataFrame({"x": [BIG, None, BIG - 1]}),
         pl.DataFrame({"x": [Decimal(BIG), None, Decimal(BIG - 1)]}),
         pa.table({"x": [BIG, None, BIG - 1]}),
+        pa.record_batch({"x": [BIG, None, BIG - 1]}),
         pa.table({"x": pa.array([BIG, None, BIG - 1]).dictionary_encode()}),
         np.ma.masked_array([[BIG], [BIG], [BIG - 1]], [[0], [1], [0]]),
     ],
@@ -142,6 +143,12 @@ def test_other_column_types(frame):
         assert cells(frame({"x": [value, None]}), ["other", value, None]) == [1, 2]
     assert cells(frame({"x": [[1], None]}), [1, None]) == [1, 1]
     assert cells(frame({"x": [None, None]}), [1, None]) == [1, 1]
+
+
+def test_bytes_that_are_not_text_do_not_raise():
+    raw = pa.array([b"\xff", b"a", None])
+    for column in (raw, raw.view(pa.string()), raw.dictionary_encode()):
+        assert cells(pa.table({"x": column}), [None, "a"]) == [0, 1, 0]
 
 
 def test_dates_past_the_calendar_do_not_raise():

@@ -5,6 +5,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 from skholdout.marginals import _counting, _parquet
@@ -47,6 +48,7 @@ def test_chunks_count_as_the_whole_table(frame, monkeypatch):
     assert whole[:2] == (1000, (frame["town"] == "?").sum())
     assert counted(frame) == whole
     assert counted(iter(pieces(frame))) == whole
+    assert counted(pa.table(dict(frame[frame.columns])).to_reader(300)) == whole
     assert counted(pieces(pl.from_pandas(frame))) == whole
     assert counted(pl.from_pandas(frame).iter_slices(60)) == whole
     assert counted(zip(pieces(X.to_numpy()), pieces(y.tolist()), strict=True), None) == whole
@@ -136,6 +138,8 @@ def test_bad_chunks_are_explained(frame):
     X, y = frame.drop(columns="label"), frame["label"]
     for arguments, message in (
         ((iter([]), None), "no chunks"),
+        ((X.itertuples(), None), "not a single row"),
+        ((["a private note"], None), "^Expected a 2D table: each row must be a list of values.$"),
         (([X, X], y), "yield .X, y. pairs"),
         (([(X, y), X], None), "all or none"),
         (([(X, y[:5])], None), "inconsistent numbers"),
