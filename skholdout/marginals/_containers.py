@@ -172,7 +172,10 @@ def _series_column(series: nw.Series[Any]) -> Column:
     if kind in _OBJECT_TYPES:
         return Column(_objects(series.to_list()))
     if kind in _TEXT_TYPES:
-        series = series.cast(nw.String)
+        try:
+            series = series.cast(nw.String)
+        except NotImplementedError:  # pyarrow 17 has no kernels for string views.
+            return Column(_objects(series.to_list()))
     elif isinstance(dtype, nw.Datetime) and dtype.time_zone is not None:
         series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     if not series.null_count():
