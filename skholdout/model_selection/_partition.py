@@ -67,6 +67,15 @@ def classes_of(y: Any) -> tuple[Any, ...] | None:
     return tuple(np.unique(np.asarray(y)).tolist())
 
 
+def sample(rows: Rows, size: int, classes: tuple[Any, ...] | None) -> Indices:
+    """Return the positions of random rows, with one more for each class that they would lack."""
+    order = np.random.RandomState(0).permutation(len(rows))
+    if classes is None or len(classes) > size:
+        return np.sort(order[:size])
+    firsts = np.unique(np.asarray(rows.y).ravel()[order], return_index=True)[1]
+    return np.union1d(order[:size], order[firsts])
+
+
 def make_folds(rows: Rows, inner_cv: Any, n_splits: int, seed: int, shuffle: bool) -> list[Fold]:
     """Split the development rows once, so that every process knows the same folds."""
     with warnings.catch_warnings():

@@ -153,18 +153,19 @@ def make_seal(
     )
     features = row_hashes(development.X)
     hashes = with_labels(features, development.y)
-    sample = np.random.RandomState(0).permutation(len(development))
+    classes = _partition.classes_of(development.y)
+    n_rehearsed = len(development) if drop_in_rows else _REHEARSAL_ROWS
     contents = Contents(
         holdout=split.holdout,
         sampling=Sampling(
-            classes=_partition.classes_of(development.y),
+            classes=classes,
             stratified=bool(settings.stratify),
             grouped=development.groups is not None,
             weighted=development.sample_weight is not None,
             ordered=not settings.shuffle or isinstance(settings.inner_cv, TimeSeriesSplit),
         ),
         locator=Locator(hashes, hashes_of(split.holdout), folds),
-        rehearsal=development.take(np.sort(sample if drop_in_rows else sample[:_REHEARSAL_ROWS])),
+        rehearsal=development.take(_partition.sample(development, n_rehearsed, classes)),
         development_extras=Rows(None, None, development.groups, development.sample_weight),
         development_positions=split.positions,
     )

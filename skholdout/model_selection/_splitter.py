@@ -2,8 +2,8 @@
 
 import inspect
 import math
-import os
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from skholdout.accounting import Status, Transcript
 from skholdout.bounds._arguments import log_error_rate
 from skholdout.exceptions import HoldoutMisuseError
-from skholdout.ledger import Ledger, SQLiteLedger, open_ledger, redact
+from skholdout.ledger import Ledger, MissingLedgerError, open_ledger, redact
 from skholdout.mechanisms._check import refuse_if_halted
 from skholdout.model_selection import _sealing
 from skholdout.model_selection._account import KIND, HoldoutAccount, history_of
@@ -270,11 +270,10 @@ class ReusableHoldoutCV(BaseCrossValidator):  # type: ignore[misc,unused-ignore]
         if self._shared.seal is not None:
             return self._shared.seal.account
         ledger = self._ledger()
-        if isinstance(ledger, SQLiteLedger) and not os.path.exists(ledger.path):
-            return None
-        for account in ledger.accounts():
-            if (account.kind, account.name) == (KIND, self.name):
-                return HoldoutAccount(ledger, account.uid, account.name)
+        with suppress(MissingLedgerError):
+            for account in ledger.accounts():
+                if (account.kind, account.name) == (KIND, self.name):
+                    return HoldoutAccount(ledger, account.uid, account.name)
         return None
 
 

@@ -175,3 +175,11 @@ def test_a_certificate_keeps_text_as_text(tmp_path):
     html = scorer.certify(Vote(SIGNAL).fit())._repr_html_()
     assert "&lt;script&gt;" in html
     assert "<script>" not in html
+
+
+def test_a_class_too_rare_for_a_sample_of_development_rows_can_be_certified():
+    X, _ = table(60_000)
+    rare = (X[:, 0] < 3).astype(int)
+    cv = ReusableHoldoutCV(2)
+    model = LogisticRegression().fit(*cv.seal(X[:, 1:], rare, holdout=(X[:9, 1:] + 1, rare[:9])))
+    assert GuessAndCheckScorer(cv, "roc_auc").certify(model).guaranteed
