@@ -147,7 +147,8 @@ def _class_lists(options: dict[str, Any]) -> list[Classes]:
     if all(isinstance(label, str) for label in named) and named:
         others: list[Any] = [max(named) + "x" * count for count in range(1, 5)]
     elif all(isinstance(label, int | float) for label in named):
-        others = [max(named, default=-1) + count for count in range(1, 5)]
+        # Some versions of scikit-learn insist that the default pos_label, 1, is a class.
+        others = [label for label in (1, 0, *range(2, len(named) + 5)) if label not in named]
     else:
         return []
     sizes = {max(2, len(named)), max(4, len(named) + 1)}

@@ -14,6 +14,8 @@ from tests.model_selection.metrics.problems import plan, problem, trial_of
 
 RATES = ("recall", "precision", "f1", "jaccard")
 PROBA = {"response_method": "predict_proba"}
+# scikit-learn 1.6 checks the default pos_label even where it is not used.
+MICRO, MACRO = ({"average": name, "pos_label": None} for name in ("micro", "macro"))
 LOSS = {"greater_is_better": False}
 
 GUARANTEED = [
@@ -37,10 +39,10 @@ GUARANTEED = [
     ("strings", make_scorer(m.f1_score, pos_label="ant")),
     ("strings", make_scorer(m.precision_score, pos_label="bee", zero_division=1)),
     ("strings", make_scorer(m.brier_score_loss, pos_label="ant", **PROBA, **LOSS)),
-    ("multiclass", make_scorer(m.f1_score, average="micro", labels=["dog", "ant"])),
-    ("multiclass", make_scorer(m.jaccard_score, average="micro", labels=("dog", "ant"))),
-    ("multiclass", make_scorer(m.recall_score, average="macro", labels=np.array(["bee", "cat"]))),
-    ("multiclass", make_scorer(m.precision_score, average="macro", zero_division=np.nan)),
+    ("multiclass", make_scorer(m.f1_score, **MICRO, labels=["dog", "ant"])),
+    ("multiclass", make_scorer(m.jaccard_score, **MICRO, labels=("dog", "ant"))),
+    ("multiclass", make_scorer(m.recall_score, **MACRO, labels=np.array(["bee", "cat"]))),
+    ("multiclass", make_scorer(m.precision_score, **MACRO, zero_division=np.nan)),
     ("multiclass", make_scorer(m.top_k_accuracy_score, k=3, **PROBA)),
     ("multiclass", make_scorer(m.balanced_accuracy_score, adjusted=True)),
     ("binary", None),
@@ -144,6 +146,10 @@ def test_multiclass_brier_score_is_guaranteed():
     procedure = plan(resolve_metric("neg_brier_score"), trial)
     assert procedure.reason is None
     assert procedure.measure([trial]).score == pytest.approx(reference("neg_brier_score", *trial))
+
+
+def test_labels_need_not_include_the_default_positive_one():
+    assert resolve_metric(make_scorer(m.f1_score, average="macro", labels=[5, 7])).formula
 
 
 def test_an_option_that_changes_the_metric_is_not_taken_for_the_plain_one():
