@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from skholdout.exceptions import HoldoutScoringError
-from skholdout.mechanisms._query import Shape
+from skholdout.mechanisms._evaluation import Shape
 
 
 @dataclass(frozen=True)

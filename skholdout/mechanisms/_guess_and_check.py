@@ -13,15 +13,8 @@ from skholdout.exceptions import HoldoutHaltedError, HoldoutMisuseError
 from skholdout.mechanisms._accountant import Disclosure, Mechanism
 from skholdout.mechanisms._answer import Answer, failure, in_shape, keeping
 from skholdout.mechanisms._check import TIE_SLACK, answers_of, refuse_if_halted, symbols_of
-from skholdout.mechanisms._query import (
-    Query,
-    QueryLike,
-    as_query,
-    checked_shape,
-    in_range,
-    sealed_values,
-    span_of,
-)
+from skholdout.mechanisms._evaluation import checked_shape, in_range, sealed_values
+from skholdout.mechanisms._query import Query, QueryLike, as_query, span_of
 
 DEFAULT_MAX_WRONG = 10
 

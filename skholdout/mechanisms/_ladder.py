@@ -13,17 +13,9 @@ from skholdout.exceptions import HoldoutMisuseError
 from skholdout.mechanisms._accountant import Disclosure, Mechanism
 from skholdout.mechanisms._answer import Answer, failure, in_shape
 from skholdout.mechanisms._check import TIE_SLACK
+from skholdout.mechanisms._evaluation import sealed_rows, sealed_values, shape_of
 from skholdout.mechanisms._guess_and_check import usable_step
-from skholdout.mechanisms._query import (
-    Query,
-    QueryLike,
-    StatisticalQuery,
-    as_query,
-    sealed_rows,
-    sealed_values,
-    shape_of,
-    span_of,
-)
+from skholdout.mechanisms._query import Query, QueryLike, StatisticalQuery, as_query, span_of
 
 
 @dataclass(frozen=True, repr=False, eq=False)

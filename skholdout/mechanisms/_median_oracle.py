@@ -10,9 +10,10 @@ from skholdout.bounds._closed_forms import median_oracle_tolerance, subsample_si
 from skholdout.mechanisms._accountant import Mechanism
 from skholdout.mechanisms._answer import Answer, failure, in_shape
 from skholdout.mechanisms._check import Guess
+from skholdout.mechanisms._evaluation import sealed_values, universe_rows
 from skholdout.mechanisms._guess_and_check import check_guesses, usable_step
 from skholdout.mechanisms._guessers import MultiplicativeWeights, VersionSpace
-from skholdout.mechanisms._query import StatisticalQuery, open_rows, sealed_values, span_of
+from skholdout.mechanisms._query import StatisticalQuery, span_of
 from skholdout.mechanisms._table import Table
 
 
@@ -120,7 +121,7 @@ class MedianOracle(Mechanism):
             )
         low, span = query.value_range[0], span_of(query)
         tolerance = usable_step("tolerance", self._tolerance * span, query)
-        on_universe = open_rows(query, self._universe, "universe")
+        on_universe = universe_rows(query, self._universe)
         shape = on_universe.shape[1:]
         columns = on_universe.reshape(len(on_universe), -1).T
         values = sealed_values(query, self._holdout, shape)

@@ -61,7 +61,7 @@ def entry_record(
 def history_of(entries: Sequence[Record]) -> dict[str, NDArray[Any]]:
     """Return one row for each answer and each failure."""
     calls = [_call_columns(number, entry) for number, entry in enumerate(entries, start=1)]
-    columns = {
+    columns: dict[str, NDArray[Any]] = {
         name: np.concatenate([np.empty(0, dtype), *(call[name] for call in calls)], dtype=dtype)
         for name, dtype in _COLUMN_TYPES.items()
     }

@@ -5,8 +5,9 @@ from typing import Any, Literal
 
 from skholdout.mechanisms._accountant import Accountant
 from skholdout.mechanisms._answer import Answer
+from skholdout.mechanisms._evaluation import training_values
 from skholdout.mechanisms._guess_and_check import Checker
-from skholdout.mechanisms._query import QueryLike, as_query, training_values
+from skholdout.mechanisms._query import QueryLike, as_query
 from skholdout.mechanisms._table import Table, split_table
 
 

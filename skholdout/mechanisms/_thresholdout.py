@@ -11,13 +11,8 @@ from skholdout.bounds._concentration import Floats
 from skholdout.exceptions import HoldoutHaltedError
 from skholdout.mechanisms._accountant import Accountant, NeverCopied
 from skholdout.mechanisms._answer import Answer, failure, in_shape, keeping
-from skholdout.mechanisms._query import (
-    QueryLike,
-    as_query,
-    sealed_values,
-    span_of,
-    training_values,
-)
+from skholdout.mechanisms._evaluation import sealed_values, training_values
+from skholdout.mechanisms._query import QueryLike, as_query, span_of
 from skholdout.mechanisms._table import Table, split_table
 
 

@@ -1,0 +1,148 @@
+"""Run a query: openly on rows that are no secret, and in silence on the holdout."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+
+from skholdout.bounds._arguments import whole_number
+from skholdout.bounds._concentration import Floats
+from skholdout.exceptions import HoldoutMisuseError, HoldoutWarning
+from skholdout.mechanisms._query import Query, SensitiveQuery, StatisticalQuery, as_numbers
+from skholdout.mechanisms._table import Table
+from skholdout.mechanisms._withheld import run_withheld
+
+MAX_VECTOR_SIZE = 10**7
+
+Shape = tuple[int, ...]
+
+# Enough for a mean of single-precision values that lands just past the end of its range.
+_ROUNDING = 1e-6
+
+
+def shape_of(size: int | None) -> Shape:
+    """Return the shape of a result that is declared by its size."""
+    return () if size is None else checked_shape((whole_number("size", size),), "size")
+
+
+def checked_shape(shape: Shape, origin: str) -> Shape:
+    if len(shape) > 1 or not 0 < math.prod(shape) <= MAX_VECTOR_SIZE:
+        raise HoldoutMisuseError(
+            f"The {origin} must make one number or a vector of 1 to {MAX_VECTOR_SIZE:,} numbers; "
+            f"got shape {shape}."
+        )
+    return shape
+
+
+def universe_rows(query: StatisticalQuery, universe: Table) -> Any:
+    """Return the clipped value of each possible row."""
+    rows, was_confined = query._confined(_row_values(query, universe))
+    checked_shape(rows.shape[1:], "query")
+    if was_confined:
+        _report_confined(rows, query, "universe")
+    return rows
+
+
+def training_values(query: Query, train: Table) -> Floats:
+    """Return the query's value on the training rows, where errors may speak freely."""
+    if isinstance(query, StatisticalQuery):
+        values, was_confined = query._mean(_row_values(query, train))
+        checked_shape(values.shape, "query")
+        if was_confined:
+            _report_confined(values, query, "training rows")
+    else:
+        values = np.asarray(query(train.lend()))
+        checked_shape(values.shape, "query")
+        if values.shape == (train.n_rows,) and _gives_one_value_per_row(query, train):
+            raise HoldoutMisuseError(
+                "The query returns one value per row, which would reveal the holdout's rows. To "
+                "ask for their mean, wrap it in StatisticalQuery. Nothing was charged."
+            )
+    return in_range(values, query, "value on the training rows")
+
+
+def in_range(values: Floats, query: Query, role: str) -> Floats:
+    """Return values that are no secret, clipped; refuse any that rounding does not explain."""
+    if not (allowed := _allowed(values, query)).all():
+        raise HoldoutMisuseError(
+            f"The {role} is {values[~allowed].flat[0]}, which is not within the query's "
+            f"value_range={query.value_range}. Declare the range with SensitiveQuery or "
+            "StatisticalQuery. Nothing was charged."
+        )
+    return np.asarray(np.clip(values, *query.value_range))
+
+
+def sealed_values(query: Query, holdout: Table, shape: Shape) -> Floats:
+    """Return the holdout's values in order, up to the first that fails.
+
+    The shape is fixed beforehand and any other is a failure, since a length can leak too.
+    """
+
+    def compute() -> Floats | None:
+        if isinstance(query, StatisticalQuery):
+            values = query._mean(_row_values(query, holdout))[0]
+        else:
+            values = np.asarray(query(holdout.lend()))
+        if values.shape != shape:
+            return None
+        values = values.ravel()
+        return np.clip(values[: count_leading(_allowed(values, query))], *query.value_range)
+
+    values = run_withheld(compute)
+    return np.empty(0) if values is None else values
+
+
+def sealed_rows(query: StatisticalQuery, holdout: Table, shape: Shape) -> Any:
+    """Return each query's clipped values on the holdout's rows, up to the first that fails."""
+
+    def compute() -> Any:
+        rows = query._confined(_row_values(query, holdout))[0]
+        if rows.shape[1:] != shape:
+            return None
+        columns = rows.reshape(len(rows), -1).T
+        return columns[: count_leading(~np.isnan(columns).any(axis=1))]
+
+    columns = run_withheld(compute)
+    return np.empty((0, holdout.n_rows)) if columns is None else columns
+
+
+def count_leading(flags: Any) -> int:
+    """Return the number of true flags before the first false one."""
+    return len(flags) if flags.all() else int(flags.argmin())
+
+
+def _allowed(values: Floats, query: Query) -> Any:
+    low, high = query.value_range
+    slack = _ROUNDING * (high - low)
+    return np.asarray((values >= low - slack) & (values <= high + slack))
+
+
+def _gives_one_value_per_row(query: SensitiveQuery, train: Table) -> bool:
+    """Tell a vector that happens to be as long as the table from one that follows its length."""
+    n_rows = min(train.n_rows - 1, 7)
+    return n_rows > 0 and run_withheld(lambda: query(train.head(n_rows).lend()).shape) == (n_rows,)
+
+
+def _row_values(query: StatisticalQuery, table: Table) -> Any:
+    rows = as_numbers(query.function(table.lend()))
+    if rows.shape[:1] != (table.n_rows,):
+        raise HoldoutMisuseError(
+            f"A StatisticalQuery must return one value, or one vector, for each of the "
+            f"{table.n_rows} rows; got shape {rows.shape}. Leave the averaging to it."
+        )
+    return rows
+
+
+def _report_confined(values: Any, query: Query, role: str) -> None:
+    if np.isnan(values).any():
+        raise HoldoutMisuseError(
+            f"The query gave NaN on the {role}, or a CountingQuery gave other values than 0 and "
+            "1. Say in the query what such a row counts as. Nothing was charged."
+        )
+    warnings.warn(
+        f"The query left value_range={query.value_range} on the {role}. Values are clipped, and "
+        "the answer is for the clipped mean. Widen value_range, or clip in the query.",
+        HoldoutWarning,
+        stacklevel=4,
+    )
