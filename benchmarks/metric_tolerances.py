@@ -77,12 +77,14 @@ def main():
         rng = np.random.default_rng(0)
         folds = [draw(rng, N_FOLD) for _ in range(N_FOLDS)]
         holdouts = [draw(rng, N_HOLDOUT) for _ in range(N_HOLDOUTS)]
-        for name in names:
-            metric = resolve_metric(name)
+        metrics = [resolve_metric(name) for name in names]
+        if names is REGRESSION:
+            metrics.append(resolve_metric("neg_mean_squared_error", loss_range=(0, 100)))
+        for metric in metrics:
             guesses, spreads = np.array([metric.read(fold) for fold in folds]).T
             gaps = np.array([[metric.score(holdout)] for holdout in holdouts]) - guesses
             tolerances = 4 * spreads * math.sqrt(1 / N_FOLD + 1 / N_HOLDOUT)
-            report(f"{title}: {name}: % wrong", 100 * np.mean(np.abs(gaps) > tolerances))
+            report(f"{title}: {metric.name}: % wrong", 100 * np.mean(np.abs(gaps) > tolerances))
             report("    tolerance in standard errors", np.nanmedian(tolerances) / np.nanstd(gaps))
 
 
