@@ -57,7 +57,7 @@ class Answers:
             return Estimate(1 - none.value, 1 - none.high, 1 - none.low, 1 - none.linear)
         answer = Estimate(*np.empty((4, count)))
         has_target = queries.sets[:, -1:] >= self._workload.n_features
-        for (target,), rows in group_rows(has_target):
+        for (target,), rows in group_rows(has_target.astype(np.int64)):
             batch = queries.take(rows)
             interval = self._intervals(r, batch)
             value = interval.linear.copy()

@@ -15,7 +15,7 @@ from skholdout.marginals._decision_list_plan import ListPlanner
 from skholdout.marginals._decision_list_release import ListRelease
 from skholdout.marginals._decision_list_rows import read_variables, require_rows, tally_lists
 from skholdout.marginals._decision_list_summary import DecisionListSummary
-from skholdout.marginals._measuring import _noisy_count
+from skholdout.marginals._measuring import noisy_count
 from skholdout.marginals._planning import RECODED_SHARE, ROW_COUNT_SHARE
 from skholdout.marginals._workload import whole_number
 from skholdout.noise import RandomBits, discrete_gaussian, discrete_laplace
@@ -125,13 +125,13 @@ def release_decision_lists(
     planned_rows = planner.public_rows or 0
     if planner.buys_row_count:
         spend = ROW_COUNT_SHARE * cost.allowance
-        planned_rows, _ = _noisy_count(tally.total(), spend, cost.pure, bits)
+        planned_rows, _ = noisy_count(tally.total(), spend, cost.pure, bits)
     plan = planner.choose(planned_rows)
     sample = discrete_laplace if cost.pure else discrete_gaussian
     values = sample(plan.noise, plan.sizes, bits)
     values += exact_values(tally, plan, n_jobs=n_jobs, verbose=verbose)
 
-    recoded, margin = _noisy_count(n_recoded, RECODED_SHARE * cost.allowance, cost.pure, bits)
+    recoded, margin = noisy_count(n_recoded, RECODED_SHARE * cost.allowance, cost.pure, bits)
     if recoded > margin + 1:
         warnings.warn(
             f"About {recoded:,} lists (a noisy count) were malformed and count as always 0, or "

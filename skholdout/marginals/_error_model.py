@@ -231,4 +231,4 @@ def _room(cells: Any) -> Any:
     A point estimate may move that far from the linear one and still obey the bound. Tables with
     many cells are mostly empty, and gain the most from moving.
     """
-    return np.clip(cells / 300, 0.08, 0.6)
+    return np.clip(cells / 400, 0.08, 0.6)

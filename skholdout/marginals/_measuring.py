@@ -60,12 +60,12 @@ def measure(
             # The length is known only after the one pass, so count what any degree would need.
             exact = count(workload.lattice(planner.degrees[-1]))
             n_rows = int(exact.cells[0])
-        noisy_rows, _ = _noisy_count(n_rows, ROW_COUNT_SHARE * allowance, pure, bits)
+        noisy_rows, _ = noisy_count(n_rows, ROW_COUNT_SHARE * allowance, pure, bits)
         planned_rows = min(max(noisy_rows, 0), MAX_ROWS)
     plan = planner.choose(planned_rows)
     exact = exact or count(plan.lattice)
 
-    recoded, margin = _noisy_count(exact.n_recoded, RECODED_SHARE * allowance, pure, bits)
+    recoded, margin = noisy_count(exact.n_recoded, RECODED_SHARE * allowance, pure, bits)
     sample = discrete_laplace if pure else discrete_gaussian
     values = sample(plan.noise, plan.lengths, bits)
     values += exact_measurements(plan, exact)
@@ -148,7 +148,7 @@ def _tables_from_parities(binary: Lattice, level: int, parities: Ints) -> Ints:
     return block.reshape(2**level, parities.shape[1], len(sets))
 
 
-def _noisy_count(count: int, spend: float, pure: bool, bits: RandomBits) -> tuple[int, float]:
+def noisy_count(count: int, spend: float, pure: bool, bits: RandomBits) -> tuple[int, float]:
     """Return a count of rows with noise, and a margin that the noise almost never exceeds."""
     if pure:
         scale = 1 / spend

@@ -14,6 +14,7 @@ from skholdout.noise import gaussian_variance, laplace_scale
 
 Basis = Literal["residuals", "tables"]
 POLYNOMIALS = ("optimal", "chebyshev")
+_BALANCING_STEPS = 40
 
 
 @dataclass(frozen=True)
@@ -155,14 +156,16 @@ def make_plan(
     if polynomial == "chebyshev":
         return plan_with("tables", _chebyshev_shares(workload, degree, lattice, pure))
 
-    weights = _workload_weights(lattice)
-    need = weights * _over_axes(lattice, "residuals", pure, "variance")
+    # A residual's variance is its difficulty over its share, which is squared under Laplace noise.
+    difficulty = _over_axes(lattice, "residuals", pure, "variance")
+    difficulty *= _over_axes(lattice, "residuals", pure, "cost")
+    root = 3 if pure else 2
+    weights = _workload_weights(lattice, difficulty, root)
+    shares = (weights * difficulty) ** (1 / root)
     if not pure:
-        cost = _over_axes(lattice, "residuals", pure, "cost")
-        return plan_with("residuals", np.sqrt(need * cost))
+        return plan_with("residuals", shares)
 
     # A plain table also informs its subsets, which can then do with a smaller share.
-    shares = np.cbrt(need)
     table_shares = np.maximum(shares, 1e-3 * shares.max())
     plans = [plan_with("residuals", shares)] + [
         plan_with("tables", np.where(lattice.is_maximal, 1.0, damping) * table_shares)
@@ -176,12 +179,31 @@ def largest_literal_mean(sizes: Ints) -> Floats:
     return np.maximum(1 / sizes, 1 - 1 / sizes)
 
 
-def _workload_weights(lattice: Lattice) -> Floats:
-    """Return each residual's weight in the summed variance of every table's worst query."""
-    tables = lattice.is_maximal.astype(float)
-    weights = lattice.sum_over_supersets(tables, largest_literal_mean(lattice.sizes) ** 2)
-    weights[0] = tables @ largest_count_weight(lattice) ** 2
-    return weights
+def _workload_weights(lattice: Lattice, difficulty: Floats, root: int) -> Floats:
+    """Return each residual's weight in the variance that the split minimises.
+
+    That is the mean variance of each table's worst query. The largest tables come first, but with
+    binary columns a short query can be noisier, so its length gains weight until it no longer is.
+    """
+    squared_means = largest_literal_mean(lattice.sizes) ** 2
+    squared_count_weight = largest_count_weight(lattice) ** 2
+    lengths = np.repeat(range(len(lattice.levels)), np.diff(lattice.starts))
+    groups = [lattice.is_maximal, *(lengths == length for length in range(1, lengths[-1]))]
+    by_group = np.empty((len(groups), len(lattice)))
+    for weights, members in zip(by_group, groups, strict=True):
+        tables = members / members.sum()
+        weights[:] = lattice.sum_over_supersets(tables, squared_means)
+        weights[0] = tables @ squared_count_weight
+
+    mix = np.r_[1.0, np.zeros(len(groups) - 1)]
+    for _ in range(_BALANCING_STEPS):
+        need = np.maximum(mix @ by_group * difficulty, 1e-300)
+        variances = by_group @ (difficulty / need ** (1 - 1 / root))
+        if variances.max() <= 1.002 * (mix @ variances):
+            break
+        mix = np.maximum(mix, 1e-3) * (variances / variances.max()) ** 4
+        mix /= mix.sum()
+    return mix @ by_group
 
 
 def largest_count_weight(lattice: Lattice) -> Floats:

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from itertools import combinations
-from math import prod
+from math import comb, prod
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,8 @@ from skholdout.marginals._smoothing import (
 )
 
 _TABLES_TO_LEARN_FROM = 2_000
+_MOST_MARGINS = 128
+_MOST_CELL_UPDATES = 2**22
 
 
 class TableEstimator:
@@ -58,11 +60,15 @@ class TableEstimator:
         return self._cells[block_positions(self._lattice.offsets[numbers], shape)]
 
     def measured_parts(self, columns: Ints) -> list[tuple[int, ...]]:
-        """Return the axes of the largest measured subsets of one set."""
+        """Return the axes of the largest measured subsets of one set, unless they are too many."""
         plan = self._release.plan
         features = plan.workload.count_features(columns)
         target = tuple(range(features, len(columns)))
-        return [(*axes, *target) for axes in combinations(range(features), plan.degree)]
+        most = max(_MOST_MARGINS, _MOST_CELL_UPDATES // prod(self._shape(columns[None])))
+        length = plan.degree
+        while length > 1 and comb(features, length) > most:
+            length -= 1
+        return [(*axes, *target) for axes in combinations(range(features), length)]
 
     def _shape(self, sets: Ints) -> Shape:
         return tuple(self._lattice.sizes[sets[0]].tolist())
@@ -85,6 +91,10 @@ class TableEstimator:
             for kernels in kernels_for(shape)
         )
         interaction = shrink_interaction(residual - _centred(baseline), noise_variance, priors)
+        if self._has_target(sets[0]):
+            # Features are ratios within a cell, which mean nothing if the noise outweighs it.
+            mass = baseline.sum(axis=-2, keepdims=True) ** 2
+            interaction *= mass / (mass + (2 * deviation) ** 2)
         return match_margins(add_interaction(baseline, interaction, deviation), margins, 10)
 
     @cached_property

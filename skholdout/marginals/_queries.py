@@ -121,6 +121,8 @@ def read_batch(release: Release, columns: Any, values: Any, negated: Any) -> Que
             "`values` must have one row per query and one column per literal, but its shape is "
             f"{values.shape}. Send queries of different lengths in separate batches."
         )
+    if values.dtype.kind == "O" and Not in set(map(type, values.ravel().tolist())):
+        raise ValueError("In a batch, mark literals in `negated` instead of wrapping them in Not.")
     if negated.dtype != bool:
         raise ValueError(f"`negated` must hold booleans, not {negated.dtype}.")
     if columns.dtype.kind == "O":
@@ -153,7 +155,8 @@ def _sorted_queries(release: Release, sets: Ints, values: np.ndarray, negated: A
     order = np.argsort(sets, axis=1)
     _require_answerable(release, np.take_along_axis(sets, order, axis=1))
     cells = _cells(release, sets.ravel(), values.ravel()).reshape(sets.shape)
-    return Queries(*(np.take_along_axis(part, order, axis=1) for part in (sets, cells, negated)))
+    rows = np.arange(len(sets))[:, None]
+    return Queries(sets[rows, order], cells[rows, order], negated[rows, order])
 
 
 def _cells(release: Release, columns: Ints, values: np.ndarray) -> Ints:

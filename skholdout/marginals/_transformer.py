@@ -296,9 +296,10 @@ class PrivateMarginalsTransformer(TransformerMixin, BaseEstimator):
         )
         self._target_column = schema.target_name
         self.n_features_in_ = schema.n_features
-        vars(self).pop("feature_names_in_", None)
         if schema.feature_names is not None:
             self.feature_names_in_ = np.array(schema.feature_names, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         if measured.recoded_rows:
             warnings.warn(
                 f"About {measured.recoded_rows:,} rows (a noisy count) have a value that `domain` "

@@ -1,0 +1,100 @@
+"""What private features are worth to a small model, and how fast they and queries are.
+
+Run as ``python -m benchmarks.marginals_features [accuracy] [speed]``.
+"""
+
+import sys
+import warnings
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
+
+from benchmarks._harness import best_seconds, report
+from benchmarks._marginals_data import coded_table
+from skholdout.exceptions import PrivacyLeakWarning
+from skholdout.marginals import PrivateMarginalsTransformer
+
+TARGET = "income>50K"
+SENSITIVE_ROWS = 36_000
+TEST_ROWS = 8_000
+RELEASES = 5
+DRAWS_PER_RELEASE = 4
+
+
+def auc(features: np.ndarray, y: np.ndarray, train: np.ndarray) -> float:
+    model = LogisticRegression(max_iter=1000).fit(features[train], y[train])
+    return roc_auc_score(y[-TEST_ROWS:], model.decision_function(features[-TEST_ROWS:]))
+
+
+def accuracy() -> None:
+    """Encoders learn from 36,000 rows. The model learns from a few others."""
+    frame, domain = coded_table("adult_discrete")
+    del domain[TARGET]
+    scores: dict[tuple[int, str], list[float]] = {}
+    for seed in range(RELEASES):
+        rng = np.random.default_rng(seed)
+        X = frame.iloc[rng.permutation(len(frame))]
+        y, X = X[TARGET].to_numpy(), X.drop(columns=TARGET)
+        sensitive, rest = (X[:SENSITIVE_ROWS], y[:SENSITIVE_ROWS]), X[SENSITIVE_ROWS:]
+        encoders = {"TargetEncoder": TargetEncoder()} | {
+            f"order {order}": PrivateMarginalsTransformer(
+                order, domain=domain, target_domain=[0, 1], random_state=seed
+            )
+            for order in (1, 2)
+        }
+        one_hot = OneHotEncoder(categories=[list(cells) for cells in domain.values()])
+        features = {"one-hot": one_hot.fit_transform(rest)}
+        for name, encoder in encoders.items():
+            encoded = encoder.fit(*sensitive).transform(rest)
+            features[name] = encoded
+            features[f"{name}, standardised"] = StandardScaler().fit_transform(encoded)
+        for size in (100, 500):
+            for _ in range(DRAWS_PER_RELEASE):
+                train = rng.choice(len(rest) - TEST_ROWS, size, replace=False)
+                for name, matrix in features.items():
+                    score = auc(matrix, y[SENSITIVE_ROWS:], train)
+                    scores.setdefault((size, name), []).append(score)
+    mean = {key: float(np.mean(values)) for key, values in scores.items()}
+    for (size, name), score in sorted(mean.items()):
+        report(f"{size} rows, {name}: AUC", score)
+    for (size, name), score in sorted(mean.items()):
+        if name.startswith("order"):
+            peer = mean[size, "TargetEncoder" + name[len("order 1") :]]
+            share = (score - mean[size, "one-hot"]) / (peer - mean[size, "one-hot"])
+            report(f"{size} rows, {name}: share of the gap recovered", share, at_least=0.8)
+
+
+def speed() -> None:
+    frame, domain = coded_table("adult_discrete")
+    X, y = frame.drop(columns=TARGET), frame[TARGET]
+    features = {column: domain[column] for column in X}
+    ours = PrivateMarginalsTransformer(domain=features, target_domain=[0, 1]).fit(X, y)
+    peer = TargetEncoder().fit(X, y)
+    (first,) = best_seconds(lambda: ours.transform(X), repeats=1)
+    seconds = best_seconds(lambda: ours.transform(X), lambda: peer.transform(X))
+    per_column = np.divide(seconds, [len(ours.get_feature_names_out()), X.shape[1]])
+    report("transform, the first call, which also estimates the tables: seconds", first)
+    report("transform: times as fast per column", per_column[1] / per_column[0], at_least=1)
+
+    rng = np.random.default_rng(0)
+    for name in ("nltcs", "plants", "adult_discrete"):
+        frame, domain = coded_table(name)
+        summary = PrivateMarginalsTransformer(3, domain=domain).fit(frame).summary_
+        columns = rng.random((100_000, len(domain))).argsort(axis=1)[:, :3]
+        values = rng.integers(np.array([len(cells) for cells in domain.values()])[columns])
+        (batch,) = best_seconds(
+            lambda s=summary, c=columns, v=values: s.query_batch(c, v), repeats=1
+        )
+        few = [dict(zip(c, v, strict=True)) for c, v in zip(columns[:100], values, strict=False)]
+        (loop,) = best_seconds(lambda s=summary, few=few: [s.query(q) for q in few], repeats=1)
+        report(f"{name}: seconds for a first batch of 100,000 queries", batch)
+        report(f"{name}: times as fast per query as a loop", loop * 1000 / batch, at_least=10)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", PrivacyLeakWarning)
+    for part in (accuracy, speed):
+        if part.__name__ in sys.argv or len(sys.argv) == 1:
+            part()

@@ -1,0 +1,73 @@
+import itertools
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import make_pipeline
+
+from skholdout.marginals import Bins, PrivacyBudget, PrivateMarginalsTransformer
+from tests.marginals.releases import codes_domain, fit
+
+
+def errors_of_triples(X, sizes, step=1):
+    summary = fit(X, order=3, domain=codes_domain(sizes)).summary_
+    errors = []
+    for columns in list(itertools.combinations(range(len(sizes)), 3))[::step]:
+        table = summary.table(columns)
+        cells = np.ravel_multi_index(X[:, columns].T, table.shape)
+        error = np.abs(table.ravel() - np.bincount(cells, minlength=table.size) / len(X))
+        errors.append((error.sum(), error.max()))
+    return summary, *np.transpose(errors)
+
+
+def test_every_three_way_cell_of_nltcs_is_within_one_percent(shared_data):
+    X = pd.read_csv(shared_data("nltcs.csv.gz")).to_numpy()
+    summary, l1, worst = errors_of_triples(X, [2] * 16)
+    assert worst.max() <= summary.error_bound() <= 0.01
+    assert l1.mean() <= 0.01
+
+
+def test_every_fifth_three_way_table_of_adult(shared_data):
+    frame = pd.read_csv(shared_data("adult_discrete.csv.gz"))
+    sizes = json.loads(shared_data("adult_discrete-domain.json").read_text())
+    summary, l1, worst = errors_of_triples(frame.to_numpy(), [sizes[name] for name in frame], 5)
+    assert worst.max() <= summary.error_bound()
+    assert l1.mean() <= 0.16
+
+
+@pytest.mark.filterwarnings("error")
+def test_adult_from_raw_rows_to_a_query_in_another_process(shared_data, tmp_path):
+    adult = pd.read_csv(shared_data("adult.csv.gz"), na_values="?")
+    domain = {
+        "age": Bins([17, 25, 30, 35, 45, 55, 65, 90]),
+        "workclass": ["Private", "Self-emp-inc", "Federal-gov", "Local-gov", None],
+        "education-num": range(1, 17),
+        "relationship": ["Husband", "Wife", "Own-child", "Unmarried", None],
+        "sex": ["Female", "Male"],
+        "capital-gain": Bins([0, 1, 5_000, 100_000]),
+    }
+    X, y, budget = adult[list(domain)], adult["income"], PrivacyBudget(1, 1e-9)
+    transformer = PrivateMarginalsTransformer(
+        domain=domain, target_domain=["<=50K", ">50K"], budget=budget, n_jobs=2
+    )
+    model = make_pipeline(transformer, LogisticRegression()).fit(X[:36_000], y[:36_000])
+    assert roc_auc_score(y[36_000:], model.decision_function(X[36_000:])) > 0.88
+    assert budget.remaining == pytest.approx(0, abs=1e-6)
+
+    transformer.summary_.save(tmp_path / "adult.npz")
+    query = {"sex": "Female", "age": 40, "income": ">50K"}
+    program = (
+        "from skholdout.marginals import MarginalSummary\n"
+        f"print(*MarginalSummary.load('adult.npz').query({query}, confidence_level=1 - 1e-6))"
+    )
+    output = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    value, low, high = map(float, output.split())
+    seen = adult[:36_000]
+    met = (seen["sex"] == "Female") & seen["age"].between(35, 44) & (seen["income"] == ">50K")
+    assert low <= met.mean() <= high < 0.03
+    assert value == pytest.approx(transformer.summary_.query(query).value, abs=1e-4)
