@@ -13,7 +13,7 @@ from skholdout.ledger import Account, Charge, Ledger, Record
 from skholdout.mechanisms._check import Guess, mean_answer_interval, refuse_if_halted
 
 KIND = "holdout"
-EMPTY_STATE: Record = {"transcript": Transcript().to_record(), "latest": {}}
+EMPTY_STATE: Record = {"transcript": Transcript().to_record(), "latest": {}, "drop_in": False}
 
 _TEXT_COLUMNS = ("kind", "metric", "model")
 _NUMBER_COLUMNS = ("guess", "tolerance", "answer", "low", "high", "confidence_level", "bits")
@@ -30,6 +30,13 @@ class HoldoutAccount:
 
     def transcript(self) -> Transcript:
         return _transcript_of(self.ledger.read(self.uid))
+
+    def mark_drop_in(self) -> None:
+        """Record that models may have been refitted on this account's holdout."""
+        self.ledger.charge(self.uid, lambda account: Charge({**account.state, "drop_in": True}, []))
+
+    def had_drop_in(self) -> bool:
+        return bool(self.ledger.read(self.uid).state["drop_in"])
 
     def answer(
         self, guess: Guess, symbol: int | None, max_wrong: int | None, about: Record
@@ -63,7 +70,9 @@ class HoldoutAccount:
             entry = {**entry, "kind": kind, "n_queries": after.n_queries, "bits": after.bits}
             if entry["answer"] is not None:
                 latest = {**latest, kind: entry}
-            return Charge({"transcript": after.to_record(), "latest": latest}, [entry])
+            return Charge(
+                {**account.state, "transcript": after.to_record(), "latest": latest}, [entry]
+            )
 
         return self.ledger.charge(self.uid, decide, key)[0]
 

@@ -2,14 +2,13 @@
 
 import copy
 import math
-import pickle
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-import joblib
+import numpy as np
 
 from skholdout.accounting import Transcript
 from skholdout.bounds._arguments import log_error_rate
@@ -22,6 +21,7 @@ from skholdout.model_selection._consult import consult, model_label, scoring_fai
 from skholdout.model_selection._forecast import Forecast
 from skholdout.model_selection._hashing import digest
 from skholdout.model_selection._metrics import Evidence, Metric, Procedure, Trial
+from skholdout.model_selection._model_hash import model_hash
 from skholdout.model_selection._provenance import Candidate
 from skholdout.model_selection._rounding import Expectation, Shown, show_interval, show_proportion
 from skholdout.model_selection._rows import Rows, as_frame, spaced_positions
@@ -35,13 +35,13 @@ def certify(
     log_error_rate(confidence_level)
     contents = seal.contents()
     candidates = [_provenance.examine(estimator, seal, metric.name) for estimator in estimators]
+    for candidate in candidates:
+        _provenance.check_classes(candidate.model, seal)
     key = _key(candidates, seal, metric, confidence_level)
     for candidate in candidates:
         if seal.drop_in:
             _provenance.refit_on_development(candidate, seal)
-        _provenance.check_classes(candidate.model, seal)
-        rehearsal = _trial(candidate.model, contents.rehearsal)
-        candidate.reasons.extend(_provenance.reasons_in_model(rehearsal, seal))
+        _provenance.inspect_model(candidate, _trial(candidate.model, contents.rehearsal), seal)
     procedure = metric.procedure(_trials(candidates, contents.rehearsal), contents.sampling)
     if not math.isfinite(procedure.development.score):
         raise ValueError(
@@ -49,7 +49,7 @@ def certify(
             "charged. Choose a metric that suits the model and the labels."
         )
     reasons = [reason for candidate in candidates for reason in candidate.reasons]
-    reasons = list(dict.fromkeys([*reasons, *filter(None, [procedure.reason])]))
+    reasons = list(dict.fromkeys([*reasons, *seal.reasons, *filter(None, [procedure.reason])]))
 
     stored = key and seal.account.ledger.find(seal.account.uid, key)
     about = {
@@ -131,8 +131,10 @@ def _trial(model: Any, rows: Rows) -> Trial:
     """Pair copies of a model and of the rows, cut down to the columns that it was fitted on."""
     rows = rows.copy()
     frame, fitted = as_frame(rows.X), list(getattr(model, "feature_names_in_", []))
-    if frame is not None and fitted and set(fitted) <= set(frame.columns):
-        rows = replace(rows, X=frame.select(fitted).to_native())
+    if frame is not None and fitted and fitted != frame.columns:
+        positions = {name: position for position, name in enumerate(frame.columns)}
+        if positions.keys() >= set(fitted):
+            rows = replace(rows, X=frame[:, [positions[name] for name in fitted]].to_native())
     with suppress(TypeError):  # a model that holds a lock or a connection cannot be copied
         model = copy.deepcopy(model)
     return Trial(model, rows)
@@ -141,7 +143,8 @@ def _trial(model: Any, rows: Rows) -> Trial:
 def _key(candidates: list[Candidate], seal: Seal, metric: Metric, level: float) -> str | None:
     """Name a certificate by what it is about, or return None if a model cannot be hashed.
 
-    Pickles name functions without their code, so behaviour on development rows is included.
+    Code that a model calls can change, so its behaviour on development rows is included: in single
+    precision, since threads add in varying order.
     """
     contents = seal.contents()
     holdout = contents.holdout
@@ -149,18 +152,9 @@ def _key(candidates: list[Candidate], seal: Seal, metric: Metric, level: float) 
     parts += [contents.sampling, seal.drop_in, metric.name, metric.score_range, float(level)]
     for candidate in candidates:
         trial = _trial(candidate.model, contents.rehearsal)
-        parts += [_provenance.responses(trial), metric.score(trial), _model_hash(candidate.model)]
-        if parts[-1] is None:
-            return None
-    return str(joblib.hash(parts, hash_name="sha1"))
-
-
-def _model_hash(model: Any) -> str | None:
-    for wrap in (lambda plain: plain, joblib.wrap_non_picklable_objects):
-        with suppress(Exception):  # pickling fails in many ways
-            # Saving changes the layout of arrays, and a saved model is the same model.
-            return str(joblib.hash(pickle.loads(pickle.dumps(wrap(model))), hash_name="sha1"))
-    return None
+        outputs = (np.asarray(_provenance.responses(trial)), np.asarray(metric.score(trial)))
+        parts += [part.astype(np.float32) if part.dtype.kind == "f" else part for part in outputs]
+    return model_hash([parts, [candidate.model for candidate in candidates]])
 
 
 def _coverage(seal: Seal, n_queries: int) -> str:

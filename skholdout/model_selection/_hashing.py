@@ -60,15 +60,16 @@ def probe_digest(probed: Hashes, n_rows: int) -> str:
     return f"{n_rows}:{digest(probed)}"
 
 
-def column_digests(X: Any, limit: int) -> dict[int, tuple[str, str]]:
-    """Fingerprint the first columns that vary: their values, and their values in order."""
+def column_digests(X: Any, limit: int) -> dict[int, list[str]]:
+    """Fingerprint the first columns that vary: their values sorted, in order, and as ranks."""
     if sparse.issparse(X):
         X = sparse.csc_array(X).sum(axis=1)
     found = {}
     for positions, bits in _column_blocks(X):
         for position, column in zip(positions.tolist(), bits.T, strict=True):
             if position < limit and (column != column[0]).any():
-                found[position] = (digest(np.sort(column)), digest(column))
+                ranks = np.unique(column.view(np.float64), return_inverse=True)[1]
+                found[position] = [digest(part) for part in (np.sort(column), column, ranks)]
     return found
 
 

@@ -14,23 +14,17 @@ from skholdout.model_selection._hashing import Hashes, column_digests, digest, r
 from skholdout.model_selection._rows import Columns, Indices, Rows, count_rows
 
 _WATCHED_COLUMNS = 64
-_WITNESSES = 256
+_WATCHED_IDS = 256
+_TELLING_RUNS = 8
 _RELABELLED_SHARE = 0.1
 
 
 def drawn_identity(rows: Rows, holdout: Indices) -> Record:
-    names = Columns.of(rows.X).names
-    columns = column_digests(rows.X, _WATCHED_COLUMNS)
-    return {
-        "split": "drawn",
-        "labels": digest(_label_hashes(rows.X, rows.y)),
-        "positions": digest(holdout),
-        "columns": {names[at] if names else str(at): list(pair) for at, pair in columns.items()},
-    }
+    return {"split": "drawn", "positions": digest(holdout), **_fingerprints(rows)}
 
 
 def given_identity(holdout: Rows) -> Record:
-    return {"split": "given", "labels": digest(_label_hashes(holdout.X, holdout.y))}
+    return {"split": "given", **_fingerprints(holdout)}
 
 
 def id_identity(development: Rows, ids: Hashes, share: float, seed: int) -> Record:
@@ -40,8 +34,8 @@ def id_identity(development: Rows, ids: Hashes, share: float, seed: int) -> Reco
     for key, label in sorted(labels_by_id(development, ids).items()):
         seen[label] += 1
         ranked.append((seen[label], key, label))  # so that rare labels are watched too
-    witnesses = {key: label for _, key, label in sorted(ranked)[:_WITNESSES]}
-    return {"split": "ids", "share": share, "seed": seed, "witnesses": witnesses}
+    watched = {key: label for _, key, label in sorted(ranked)[:_WATCHED_IDS]}
+    return {"split": "ids", "share": share, "seed": seed, "id_labels": watched}
 
 
 def labels_by_id(development: Rows, ids: Hashes) -> dict[str, str]:
@@ -51,9 +45,15 @@ def labels_by_id(development: Rows, ids: Hashes) -> dict[str, str]:
     return dict(zip(map(hex, ids[order].tolist()), map(hex, labels[order].tolist()), strict=True))
 
 
-def refuse_other_holdout(name: str, stored: Record, new: Record, labels: dict[str, str]) -> None:
+def refuse_other_holdout(
+    name: str, stored: Record, new: Record, labels: dict[str, str], seen_rows_moved: bool
+) -> None:
     """Raise unless the new seal keeps every row that the account has seen out of the holdout."""
     reason = _difference(stored, new, labels)
+    if not reason and (dropped := sorted(set(stored["sampling"]) - set(new["sampling"]))):
+        reason = f"that one was sealed as {' and '.join(dropped)}"
+    if not reason and seen_rows_moved:
+        reason = "rows that it had for development are now in the holdout"
     if reason:
         raise HoldoutMisuseError(
             f"The account {name!r} was opened for another holdout: {reason}. Going on could put "
@@ -71,19 +71,41 @@ def _difference(stored: Record, new: Record, labels: dict[str, str]) -> str | No
         if (stored["share"], stored["seed"]) != (new["share"], new["seed"]):
             return "holdout_size or random_state has changed"
         agree = [
-            labels[key] == label for key, label in stored["witnesses"].items() if key in labels
+            labels[key] == label for key, label in stored["id_labels"].items() if key in labels
         ]
         if not agree or agree.count(False) > _RELABELLED_SHARE * len(agree):
             return "the ids no longer name the same labelled rows"
         return None
     if stored["labels"] != new["labels"]:
         return "the labels, their number or the row order have changed"
-    if new["split"] == "drawn":
-        if stored["positions"] != new["positions"]:
-            return "random_state, holdout_size, shuffle, stratify or the groups have changed"
-        if _rows_moved(stored["columns"], new["columns"]):
-            return "the row order has changed"
+    if stored.get("positions") != new.get("positions"):
+        return "random_state, holdout_size, shuffle, stratify or the groups have changed"
+    if _rows_moved(stored["columns"], new["columns"]):
+        return "the row order has changed"
+    if stored["labels_in_blocks"] and not _columns_recur(stored["columns"], new["columns"]):
+        return (
+            "sorted labels cannot tell whether these are the same rows, and most columns have "
+            "changed"
+        )
     return None
+
+
+def _fingerprints(rows: Rows) -> Record:
+    names, labels = Columns.of(rows.X).names, _label_hashes(rows.X, rows.y)
+    columns = column_digests(rows.X, _WATCHED_COLUMNS)
+    n_runs = 1 + np.count_nonzero(labels[1:] != labels[:-1])
+    n_classes = len(np.unique(labels))
+    return {
+        "labels": digest(labels),
+        "labels_in_blocks": bool(n_runs < n_classes + _TELLING_RUNS and n_runs <= len(labels) / 2),
+        "columns": {names[at] if names else str(at): prints for at, prints in columns.items()},
+    }
+
+
+def _columns_recur(stored: Record, new: Record) -> bool:
+    """Whether half the columns rank the rows as some earlier column did, rescaled or not."""
+    earlier, now = ({prints[2] for prints in side.values()} for side in (stored, new))
+    return len(earlier & now) >= min(len(earlier), len(now)) / 2
 
 
 def _rows_moved(stored: Record, new: Record) -> bool:

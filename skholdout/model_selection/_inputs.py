@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse, stats
+from scipy import sparse
 
 from skholdout.exceptions import HoldoutMisuseError
-from skholdout.model_selection._hashing import Hashes, has_missing
+from skholdout.model_selection._hashing import has_missing
 from skholdout.model_selection._rows import Columns, Indices, Rows, count_rows
-
-_FALSE_ALARM = 1e-9
 
 
 def checked_rows(X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Rows:
     """Return the parts as ``Rows``, or say which one is wrong."""
     n_rows = _length("X", X)
+    if not getattr(getattr(X, "columns", None), "is_unique", True):
+        raise ValueError("X has two columns of one name. Rename or drop one of them.")
     for name, part in (("y", y), ("groups", groups), ("sample_weight", sample_weight)):
         check_length(name, part, n_rows)
     if y is not None and has_missing(y):
@@ -73,28 +73,8 @@ def group_codes(keys: list[str]) -> Indices:
     return np.array([codes.setdefault(key, len(codes)) for key in keys], dtype=np.intp)
 
 
-def duplicate_share(hashes: Hashes) -> float:
-    """Return the share of rows that have a twin."""
-    counts = np.unique(hashes, return_counts=True)[1]
-    return float(counts[counts > 1].sum() / len(hashes))
-
-
-def refuse_overlap(development: Hashes, holdout: Hashes) -> None:
-    """Refuse a holdout with more rows among the development rows than chance explains."""
-    twins = round(duplicate_share(development) * len(development))
-    if twins == len(development):
-        return
-    chance = stats.beta.isf(_FALSE_ALARM, twins + 1, len(development) - twins)
-    shared = np.isin(holdout, development).sum()
-    if stats.binom.sf(shared - 1, len(holdout), chance) < _FALSE_ALARM:
-        raise HoldoutMisuseError(
-            "Many holdout rows are also in X, so models would be trained on them. Pass only the "
-            "development rows as X, or leave out holdout= and let seal make the split."
-        )
-
-
 def _length(name: str, part: Any) -> int:
-    if isinstance(part, list | tuple) or (
+    if isinstance(part, list | tuple | range) or (
         getattr(part, "shape", None) and isinstance(part.shape[0], numbers.Integral)
     ):
         return count_rows(part)

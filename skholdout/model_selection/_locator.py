@@ -56,8 +56,8 @@ class Locator:
         if self._is_holdout(hashes):
             return Place.SEALED
         unseen = int((_counts(self.development, values) == 0).sum())
-        if within(self._all_rows) and (
-            unseen >= _TELLING_MATCHES or len(hashes) == len(self._all_rows)
+        if within(self.all_rows) and (
+            unseen >= _TELLING_MATCHES or len(hashes) == len(self.all_rows)
         ):
             return Place.SEALED
         return Place.ELSEWHERE
@@ -71,7 +71,7 @@ class Locator:
         return np.array_equal(np.sort(hashes), np.sort(self.holdout))
 
     @cached_property
-    def _all_rows(self) -> Hashes:
+    def all_rows(self) -> Hashes:
         return np.concatenate([self.development, self.holdout])
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from skholdout.exceptions import HoldoutMisuseError
@@ -31,11 +32,16 @@ class Candidate:
 
 def examine(estimator: Any, seal: Seal, metric_name: str) -> Candidate:
     """Take the winner out of a search, and see how the search went."""
-    if not hasattr(estimator, "refit") or not hasattr(estimator, "estimator"):
-        return Candidate(estimator)
-    if not hasattr(estimator, "best_params_") and not hasattr(estimator, "cv_results_"):
-        if hasattr(estimator, "estimator_"):  # a tuner that is its own model
-            return Candidate(estimator)
+    is_search = all(hasattr(estimator, name) for name in ("refit", "estimator", "error_score"))
+    if not is_search:
+        candidate = Candidate(estimator)
+        if not seal.drop_in and seal.account.had_drop_in():
+            candidate.reasons.append(
+                "This account was once used without seal, so this model may have been refitted "
+                "on the holdout. Certify a search that ran on the rows that seal returned."
+            )
+        return candidate
+    if not hasattr(estimator, "n_splits_"):
         raise NotFittedError("This search is not fitted yet. Call its fit method first.")
     if not hasattr(estimator, "best_estimator_"):
         raise ValueError(
@@ -83,16 +89,23 @@ def check_classes(model: Any, seal: Seal) -> None:
         )
 
 
-def reasons_in_model(trial: Trial, seal: Seal) -> Iterator[str]:
+def inspect_model(candidate: Candidate, trial: Trial, seal: Seal) -> None:
     """Look for two honest mistakes that would void the guarantee. Neither test is complete."""
     locator = seal.contents().locator
-    if len(locator.development) + len(locator.holdout) in _training_sizes(trial.model):
-        yield (
+    n_development, n_all = len(locator.development), len(locator.all_rows)
+    sizes = [round(float(size), 3) for size in _training_sizes(trial.model)]
+    if n_all in sizes:
+        candidate.reasons.append(
             "The model was fitted on as many rows as the development set and the holdout have "
             "together. Fit it on the rows that seal returned."
         )
+    elif any(size.is_integer() and n_development < size < n_all for size in sizes):
+        candidate.alerts.append(
+            "The model seems fitted on more rows than the development set has. If any came from "
+            "the holdout, the interval does not hold."
+        )
     if _depends_on_batch(trial):
-        yield (
+        candidate.reasons.append(
             "The model's prediction for a row depends on the other rows it is given, so its "
             "errors are not independent. Learn such statistics in fit, not in predict."
         )
@@ -116,11 +129,15 @@ def _seal_of(splitter: Any) -> Seal | None:
 
 def _read_scores(search: Any, seal: Seal, metric_name: str, candidate: Candidate) -> None:
     scorers = search.scorer_ if isinstance(search.scorer_, dict) else {"score": search.scorer_}
-    checked = {
-        key: scorer
-        for key, scorer in scorers.items()
-        if (used := _seal_of(getattr(scorer, "cv", None))) and used.account.uid == seal.account.uid
-    }
+    seals = {key: _seal_of(getattr(scorer, "cv", None)) for key, scorer in scorers.items()}
+    if any(used and used.account.uid != seal.account.uid for used in seals.values()):
+        candidate.reasons.append(
+            "The search's scorer charged another account, which this certificate does not cover. "
+            "Build the scorer on the splitter that the search uses, with a ledger= to keep one "
+            "account across runs."
+        )
+        return
+    checked = {key: scorers[key] for key, used in seals.items() if used}
     deciding = search.refit if isinstance(search.refit, str) and len(scorers) > 1 else None
     transcript = seal.account.transcript()
     if (
@@ -157,6 +174,8 @@ def _read_scores(search: Any, seal: Seal, metric_name: str, candidate: Candidate
 
 def _training_sizes(model: Any) -> Iterator[float]:
     """Yield the numbers of training rows that fitted attributes give away."""
+    if isinstance(model, FrozenEstimator):
+        model = model.estimator
     if isinstance(model, Pipeline):
         for _, step in model.steps:
             yield from _training_sizes(step)
@@ -170,7 +189,9 @@ def _training_sizes(model: Any) -> Iterator[float]:
     if "class_count_" in fitted:
         yield np.sum(fitted["class_count_"])
     if hasattr(fitted.get("tree_"), "weighted_n_node_samples"):
-        yield fitted["tree_"].weighted_n_node_samples[0]
+        yield from (fitted["tree_"].n_node_samples[0], fitted["tree_"].weighted_n_node_samples[0])
+    for name in ("estimator_", "best_estimator_", "regressor_"):
+        yield from _training_sizes(fitted[name]) if name in fitted else ()
     for _, step, _ in fitted.get("transformers_", []):
         yield from _training_sizes(step)
     if len(fitted.get("estimators_", [])):

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.linear_model import LogisticRegression
 
 from skholdout.exceptions import HoldoutMisuseError
 from skholdout.model_selection._hashing import (
@@ -18,6 +19,11 @@ from skholdout.model_selection._locator import Place
 from skholdout.model_selection._rows import Columns, Indices, Rows
 from skholdout.model_selection._seal import Contents, Renumbering
 from skholdout.model_selection._shared import Shared
+
+_SEALED_ROWS = (
+    "These rows include sealed ones, whose plain score would spend the holdout unseen. Search on "
+    "the rows that seal returned, with the splitter as cv=, and use certify for a final score."
+)
 
 
 class Validation(NamedTuple):
@@ -46,24 +52,38 @@ def recognise(shared: Shared, estimator: Any, given: Rows) -> Validation | None:
             "These rows are a fold of another ReusableHoldoutCV. Build the scorer on the "
             "splitter that the search uses."
         )
-    if not seal.columns.admit(Columns.of(given.X)):
+    columns = Columns.of(given.X)
+    if not seal.columns.admit(columns):
+        if columns.names is not None and len(given) not in seal.fold_sizes:
+            return None  # fresh data, from which a model picks its columns by name
         raise HoldoutMisuseError(
             "The scorer was given other columns than were sealed, so it cannot score the "
             "holdout. Put preprocessing and selection in a Pipeline inside the search: search "
             "over RFE in place of RFECV, and use a kernel function in place of a precomputed one."
         )
     if fingerprint not in seal.fold_by_digest and seal.parcel.open() is None:
+        forbidden = seal.forbidden_sums.get(len(given))
+        if forbidden is not None and forbidden == with_labels(row_hashes(given.X), given.y).sum():
+            raise HoldoutMisuseError(_SEALED_ROWS)
         return None  # a saved search scoring fresh data
 
     contents = seal.contents()
-    labels = getattr(estimator, "classes_", None)
-    renumbering = Renumbering.between(contents.sampling.classes, given.X, labels)
+    renumbering = None
+    if isinstance(estimator, LogisticRegression) and not hasattr(estimator, "n_iter_"):
+        # LogisticRegressionCV assembles its candidates, and never fits them.
+        labels = getattr(estimator, "classes_", None)
+        renumbering = Renumbering.between(contents.sampling.classes, given.X, labels)
     if renumbering is not None:
         hashes = with_labels(probed_features, renumbering.undo(probed.y))
         fingerprint = probe_digest(hashes, len(given))
     if fingerprint in seal.fold_by_digest:
         positions = contents.locator.folds[seal.fold_by_digest[fingerprint]][1]
         hashes = contents.locator.development[positions]
+    elif probe_digest(probed_features, len(given)) in seal.unlabelled_folds:
+        raise HoldoutMisuseError(
+            "These are a fold's rows, but not with the labels that were sealed. Encode labels "
+            "before seal, or use TransformedTargetRegressor."
+        )
     else:
         y = renumbering.undo(given.y) if renumbering else given.y
         hashes = with_labels(row_hashes(given.X), y)
@@ -76,11 +96,7 @@ def recognise(shared: Shared, estimator: Any, given: Rows) -> Validation | None:
 def _is_part_of_fold(contents: Contents, hashes: Hashes) -> bool:
     place = contents.locator.locate(hashes)
     if place is Place.SEALED:
-        raise HoldoutMisuseError(
-            "These rows include sealed ones, whose plain score would spend the holdout unseen. "
-            "Search on the rows that seal returned, with the splitter as cv=, and use certify "
-            "for a final score."
-        )
+        raise HoldoutMisuseError(_SEALED_ROWS)
     if place is Place.OTHER_FOLD:
         raise HoldoutMisuseError(
             "These are development rows, but not one of the splitter's folds. Give the search "
@@ -92,9 +108,9 @@ def _is_part_of_fold(contents: Contents, hashes: Hashes) -> bool:
 def _with_extras(given: Rows, contents: Contents, positions: Indices, hashes: Hashes) -> Rows:
     """Make sure that guess and holdout are weighted alike."""
     sealed = contents.development_extras.take(positions)
-    if given.sample_weight is None:
-        return replace(sealed, X=given.X, y=given.y)
     weights = contents.development_extras.sample_weight
+    if given.sample_weight is None or (weights is None and np.all(given.sample_weight == 1)):
+        return replace(sealed, X=given.X, y=given.y)
     if weights is None:
         raise HoldoutMisuseError(
             "The fold is weighted but the holdout is not. Pass sample_weight= to seal as well; "

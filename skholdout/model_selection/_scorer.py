@@ -228,7 +228,8 @@ class GuessAndCheckScorer:
             symbol = guess.symbol(metric.score(Trial(estimator, rows)))
             return symbol if symbol is not None and math.isfinite(guess.answer(symbol)) else None
 
-        has_interval = metric.is_bounded_row_mean and contents.sampling.plain and not seal.drop_in
+        is_sound = contents.sampling.plain and not seal.drop_in and not seal.reasons
+        has_interval = metric.is_bounded_row_mean and is_sound
         about = {
             "metric": metric.name,
             "model": model_label(estimator),

@@ -44,6 +44,11 @@ class Seal:
     features_digest: str
     given_digest: str
     fold_by_digest: dict[str, int]
+    unlabelled_folds: frozenset[str]
+    fold_sizes: frozenset[int]
+    forbidden_sums: dict[int, int]
+    """By their number of rows, the sums of the hashes of the holdout and of the whole table."""
+    reasons: tuple[str, ...]
     notes: tuple[str, ...]
 
     def contents(self) -> Contents:

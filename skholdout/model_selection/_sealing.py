@@ -9,7 +9,7 @@ from sklearn.model_selection import TimeSeriesSplit
 
 from skholdout.exceptions import HoldoutMisuseError
 from skholdout.ledger import Ledger, Record
-from skholdout.model_selection import _identity, _inputs, _partition
+from skholdout.model_selection import _identity, _independence, _inputs, _partition
 from skholdout.model_selection._account import EMPTY_STATE, KIND, HoldoutAccount
 from skholdout.model_selection._hashing import (
     Hashes,
@@ -26,7 +26,6 @@ from skholdout.model_selection._seal import Contents, Seal, dtypes_of
 from skholdout.model_selection._transport import Parcel
 
 _REHEARSAL_ROWS = 5000
-_NOTABLE_DUPLICATES = 0.2
 
 
 @dataclass(frozen=True)
@@ -128,7 +127,8 @@ def split_as_given(rows: Rows, holdout: Any, groups: Any) -> Split:
         _inputs.keys_as_text("groups", holdout[2])
     ):
         raise HoldoutMisuseError("A group is in both X and the holdout. Split by whole groups.")
-    _inputs.refuse_overlap(hashes_of(rows), hashes_of(held))
+    _independence.refuse_overlap(hashes_of(rows), hashes_of(held))
+    _independence.refuse_foreign_labels(_partition.classes_of(rows.y), rows.y, held.y)
     kept = np.arange(len(rows))
     return Split(rows.take(kept), held, kept, _identity.given_identity(held))
 
@@ -153,28 +153,24 @@ def make_seal(
     )
     features = row_hashes(development.X)
     hashes = with_labels(features, development.y)
-    classes = _partition.classes_of(development.y)
+    sampling = _sampling(split, settings)
+    locator = Locator(hashes, hashes_of(split.holdout), folds)
     n_rehearsed = len(development) if drop_in_rows else _REHEARSAL_ROWS
     contents = Contents(
         holdout=split.holdout,
-        sampling=Sampling(
-            classes=classes,
-            stratified=bool(settings.stratify),
-            grouped=development.groups is not None,
-            weighted=development.sample_weight is not None,
-            ordered=not settings.shuffle or isinstance(settings.inner_cv, TimeSeriesSplit),
-        ),
-        locator=Locator(hashes, hashes_of(split.holdout), folds),
-        rehearsal=development.take(_partition.sample(development, n_rehearsed, classes)),
+        sampling=sampling,
+        locator=locator,
+        rehearsal=development.take(_partition.sample(development, n_rehearsed, sampling.classes)),
         development_extras=Rows(None, None, development.groups, development.sample_weight),
         development_positions=split.positions,
     )
-    account = ledger.open_account(KIND, settings.name, split.identity, EMPTY_STATE)
-    _identity.refuse_other_holdout(
-        settings.name, account.identity, split.identity, split.labels_by_id
-    )
+    account = _open_account(split, contents, ledger, settings.name)
+    if drop_in_rows:
+        account.mark_drop_in()
+    reasons, notes = _caveats(split, contents, account)
+    probes = [(rows[probe_positions(len(rows))], len(rows)) for _, rows in folds]
     return Seal(
-        account=HoldoutAccount(ledger, account.uid, settings.name),
+        account=account,
         parcel=Parcel(contents),
         generation=generation,
         drop_in=drop_in_rows is not None,
@@ -183,11 +179,12 @@ def make_seal(
         n_given=len(drop_in_rows or development),
         features_digest=digest(row_hashes(drop_in_rows.X) if drop_in_rows else features),
         given_digest=digest(hashes_of(drop_in_rows) if drop_in_rows else hashes),
-        fold_by_digest={
-            probe_digest(hashes[rows[probe_positions(len(rows))]], len(rows)): number
-            for number, (_, rows) in enumerate(folds)
-        },
-        notes=_notes(split, hashes, ledger, account.uid),
+        fold_by_digest={probe_digest(hashes[at], n): fold for fold, (at, n) in enumerate(probes)},
+        unlabelled_folds=frozenset(probe_digest(features[at], n) for at, n in probes),
+        fold_sizes=frozenset(n for _, n in probes),
+        forbidden_sums={len(rows): int(rows.sum()) for rows in (locator.holdout, locator.all_rows)},
+        reasons=reasons,
+        notes=notes,
     )
 
 
@@ -204,22 +201,65 @@ def _refuse_shuffled_time(settings: Settings) -> None:
         )
 
 
-def _notes(split: Split, hashes: Hashes, ledger: Ledger, uid: str) -> tuple[str, ...]:
-    notes = []
-    share = _inputs.duplicate_share(hashes)
-    drawn_by_row = split.identity["split"] != "given" and split.development.groups is None
-    if drawn_by_row and share >= _NOTABLE_DUPLICATES:
-        notes.append(
-            f"{share:.0%} of the development rows have a twin. If those are copies and not "
-            "coincidences, the holdout has copies too and the interval does not hold: remove "
-            "them, or seal with groups."
-        )
-    labels = split.identity.get("labels")
-    notes.extend(
-        f"The account {other.name!r} in this ledger was opened on the same labels. What was "
-        "learned through it is not covered."
-        for other in ledger.accounts()
-        if labels and other.kind == KIND and other.uid != uid
-        if other.identity.get("labels") == labels
+def _sampling(split: Split, settings: Settings) -> Sampling:
+    development = split.development
+    classes = _partition.classes_of(development.y)
+    may_be_stratified = split.identity["split"] == "given" and classes is not None
+    return Sampling(
+        classes=classes,
+        stratified=bool(settings.stratify)
+        or (may_be_stratified and _independence.looks_stratified(development.y, split.holdout.y)),
+        grouped=development.groups is not None,
+        weighted=development.sample_weight is not None,
+        ordered=not settings.shuffle or isinstance(settings.inner_cv, TimeSeriesSplit),
     )
-    return tuple(notes)
+
+
+def _open_account(split: Split, contents: Contents, ledger: Ledger, name: str) -> HoldoutAccount:
+    sides = contents.locator.development, contents.locator.holdout
+    flags = ("stratified", "grouped", "ordered")
+    identity = {
+        **split.identity,
+        "sampling": [flag for flag in flags if getattr(contents.sampling, flag)],
+        "witnesses": _independence.witnesses(*sides),
+    }
+    account = ledger.open_account(KIND, name, identity, EMPTY_STATE)
+    moved = _independence.witnesses_moved(account.identity["witnesses"], *sides)
+    _identity.refuse_other_holdout(name, account.identity, identity, split.labels_by_id, moved)
+    return HoldoutAccount(ledger, account.uid, name)
+
+
+def _caveats(
+    split: Split, contents: Contents, account: HoldoutAccount
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Return the reasons why no certificate is guaranteed, and the notes that all will carry."""
+    sampling, locator = contents.sampling, contents.locator
+    reasons: list[str | None] = []
+    notes: list[str | None] = []
+    if split.identity["split"] == "given":
+        if sampling.plain and sampling.classes is not None:
+            notes.append(
+                "Your holdout is taken to be unstratified. If it was split off with stratify=, "
+                "say so with ReusableHoldoutCV(stratify=True)."
+            )
+    elif not sampling.grouped:
+        notes.append(_independence.twins(locator.development))
+        if sampling.classes is not None:
+            reasons.append(_independence.oversampling(locator.development, split.development.y))
+    for other in account.ledger.accounts():
+        if other.kind != KIND or other.uid == account.uid:
+            continue
+        witnesses = other.identity["witnesses"]
+        if _independence.witnesses_moved(witnesses, locator.development, locator.holdout):
+            reasons.append(
+                f"This holdout has rows that the account {other.name!r} used for development. "
+                "Continue that account, or hold out new rows."
+            )
+        elif "labels" in other.identity and other.identity["labels"] == split.identity.get(
+            "labels"
+        ):
+            notes.append(
+                f"The account {other.name!r} in this ledger was opened on the same labels. What "
+                "was learned through it is not covered."
+            )
+    return tuple(filter(None, reasons)), tuple(filter(None, notes))

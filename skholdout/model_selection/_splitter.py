@@ -13,7 +13,7 @@ from sklearn.utils.metadata_routing import MetadataRequest
 
 from skholdout.accounting import Status, Transcript
 from skholdout.bounds._arguments import log_error_rate
-from skholdout.exceptions import HoldoutMisuseError
+from skholdout.exceptions import HoldoutMisuseError, LedgerError
 from skholdout.ledger import Ledger, MissingLedgerError, open_ledger, redact
 from skholdout.mechanisms._check import refuse_if_halted
 from skholdout.model_selection import _sealing
@@ -47,8 +47,9 @@ class ReusableHoldoutCV(BaseCrossValidator):  # type: ignore[misc,unused-ignore]
         If False, the rows are taken to be ordered and the last ones are held out. Intervals are
         then approximate.
     stratify : bool, default=False
-        Whether the holdout has the table's class shares. Only metrics that are conditional on
-        the class, such as recall, balanced accuracy and ROC AUC, are then guaranteed.
+        Whether the holdout has the table's class shares; with your own holdout, whether it was
+        made so. Only metrics that are conditional on the class, such as recall, balanced
+        accuracy and ROC AUC, are then guaranteed.
     random_state : int, default=0
         Fixes the holdout and the default folds. It cannot be None, because a holdout that is
         drawn again is no holdout.
@@ -105,7 +106,8 @@ class ReusableHoldoutCV(BaseCrossValidator):  # type: ignore[misc,unused-ignore]
     ) -> tuple[Any, ...]:
         """Put the holdout out of reach, and return the development rows.
 
-        Sealing the same labelled rows again continues the account, so features may change.
+        Sealing the same labelled rows again continues the account, so features may change. Each
+        must come from its own row alone: statistics of the table belong in the pipeline.
 
         Parameters
         ----------
@@ -228,7 +230,10 @@ class ReusableHoldoutCV(BaseCrossValidator):  # type: ignore[misc,unused-ignore]
         if seal is None:
             return html_table(repr(self), [("Holdout", "not sealed yet")])
         way = "sealed at the first split; not guaranteed" if seal.drop_in else "sealed"
-        return html_table(repr(self), [("Holdout", way)]) + self.status()._repr_html_()
+        try:
+            return html_table(repr(self), [("Holdout", way)]) + self.status()._repr_html_()
+        except LedgerError as error:
+            return html_table(repr(self), [("Holdout", way), ("Ledger", str(error))])
 
     def _settings(self) -> _sealing.Settings:
         names = _sealing.Settings.__dataclass_fields__

@@ -121,3 +121,41 @@ def test_sealing_after_drop_in_use_is_refused():
     cv.split(X, y)
     with pytest.raises(HoldoutMisuseError, match="already used without seal"):
         cv.seal(X, y)
+
+
+def test_sorted_labels_do_not_vouch_for_other_rows(ledger):
+    blocks, other = np.repeat([0, 1], 200), table(seed=1)[0]
+    search_once(ledger, X, blocks)
+    search_once(ledger, np.column_stack([X[:, 1] ** 2, 3 * X - 1]), blocks)
+    with pytest.raises(HoldoutMisuseError, match="sorted labels"):
+        search_once(ledger, other, blocks)
+
+    own = ReusableHoldoutCV(ledger=ledger, name="own")
+    own.seal(*table(seed=2), holdout=(X, blocks))
+    with pytest.raises(HoldoutMisuseError, match="sorted labels"):
+        own.seal(*table(seed=2), holdout=(other, blocks))
+
+
+def test_row_numbers_that_shift_are_no_ids(ledger):
+    X, y = table(2000)
+    search_once(ledger, X, y, ids=range(2000))
+    with pytest.raises(HoldoutMisuseError, match="now in the holdout"):
+        search_once(ledger, np.delete(X, 1750, 0), np.delete(y, 1750), ids=range(1999))
+
+
+def test_a_new_name_does_not_make_seen_rows_new(ledger):
+    search_once(ledger, X, y)
+    for name, rows, guaranteed in (
+        ("redrawn", (X[1:], y[1:]), False),
+        ("new", table(seed=1), True),
+    ):
+        cv = ReusableHoldoutCV(ledger=ledger, name=name)
+        scorer = GuessAndCheckScorer(cv)
+        assert scorer.certify(tree_search(cv, scorer).fit(*cv.seal(*rows))).guaranteed == guaranteed
+        assert set(cv.history()["guaranteed"]) == {guaranteed}
+
+
+def test_the_account_remembers_how_the_users_holdout_was_drawn(ledger):
+    ReusableHoldoutCV(ledger=ledger, shuffle=False).seal(X, y, holdout=table(seed=1))
+    with pytest.raises(HoldoutMisuseError, match="sealed as ordered"):
+        ReusableHoldoutCV(ledger=ledger).seal(X, y, holdout=table(seed=1))

@@ -1,14 +1,15 @@
 import pickle
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import binomtest
 from sklearn.dummy import DummyClassifier
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
@@ -86,8 +87,10 @@ def test_drop_in_use_is_checked_but_not_guaranteed():
 def test_a_drop_in_search_gets_no_guarantee_from_a_later_seal(tmp_path):
     drop_in = ReusableHoldoutCV(ledger=tmp_path / "study.db")
     search = tree_search(drop_in, GuessAndCheckScorer(drop_in)).fit(X, y)
-    _, scorer, _, _ = sealed(ledger=tmp_path / "study.db")
+    cv, scorer, X_dev, y_dev = sealed(ledger=tmp_path / "study.db")
     assert "without seal" in scorer.certify(search).reason
+    assert "without seal" in scorer.certify(Vote(SIGNAL).fit()).reason
+    assert scorer.certify(tree_search(cv, scorer).fit(X_dev, y_dev)).guaranteed
 
 
 def test_a_search_without_the_scorer_is_said_to_be_unchecked():
@@ -107,7 +110,12 @@ def test_a_search_on_another_account_is_not_guaranteed():
 
 @pytest.mark.parametrize(
     "model",
-    [tree(), RandomForestClassifier(3), make_pipeline(StandardScaler(), LogisticRegression())],
+    [
+        tree(class_weight={0: 1, 1: 7}),
+        FixedThresholdClassifier(tree()),
+        RandomForestClassifier(3, class_weight="balanced"),
+        make_pipeline(StandardScaler(), LogisticRegression()),
+    ],
 )
 def test_a_model_fitted_on_the_whole_table_is_noticed(model):
     _, scorer, X_dev, y_dev = sealed()
@@ -183,3 +191,56 @@ def test_a_class_too_rare_for_a_sample_of_development_rows_can_be_certified():
     cv = ReusableHoldoutCV(2)
     model = LogisticRegression().fit(*cv.seal(X[:, 1:], rare, holdout=(X[:9, 1:] + 1, rare[:9])))
     assert GuessAndCheckScorer(cv, "roc_auc").certify(model).guaranteed
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        RandomForestClassifier(12, min_samples_leaf=5, n_jobs=2),
+        HistGradientBoostingClassifier(max_iter=3),
+    ],
+)
+def test_threads_and_saving_do_not_make_a_model_new(model, tmp_path):
+    cv, scorer, X_dev, y_dev = sealed()
+    joblib.dump(model.fit(X_dev, y_dev), tmp_path / "model")
+    for same in (model, model, joblib.load(tmp_path / "model")):
+        scorer.certify(same)
+    assert cv.status().n_certificates == 1
+
+
+def test_a_model_fitted_on_most_of_the_table_is_warned_of():
+    _, scorer, _, _ = sealed()
+    with pytest.warns(HoldoutWarning, match="more rows than the development set"):
+        scorer.certify(tree().fit(X[:380], y[:380]))
+
+
+def test_a_search_whose_scorer_charged_another_account_is_not_guaranteed():
+    _, stale_scorer, _, _ = sealed()
+    cv, scorer, X_dev, y_dev = sealed()
+    assert (
+        "another account" in scorer.certify(tree_search(cv, stale_scorer).fit(X_dev, y_dev)).reason
+    )
+
+
+def test_an_oversampled_class_is_not_guaranteed():
+    rare = (X[:, 0] < 20).astype(int)
+    rows = np.r_[np.arange(400), np.tile(np.arange(20), 3)]
+    cv = ReusableHoldoutCV()
+    model = tree().fit(*cv.seal(X[rows], rare[rows]))
+    assert "oversampled" in GuessAndCheckScorer(cv, "recall").certify(model).reason
+
+
+@pytest.mark.parametrize(
+    ("n_classes", "stratified", "declared", "guaranteed"),
+    [(20, True, False, False), (20, False, False, True), (2, True, True, False)],
+)
+def test_the_users_stratified_holdout_does_not_guarantee_accuracy(
+    n_classes, stratified, declared, guaranteed
+):
+    labels = np.random.default_rng(0).integers(n_classes, size=400)
+    X_dev, X_test, y_dev, y_test = train_test_split(
+        X, labels, stratify=labels if stratified else None, random_state=0
+    )
+    cv = ReusableHoldoutCV(stratify=declared)
+    model = tree().fit(*cv.seal(X_dev, y_dev, holdout=(X_test, y_test)))
+    assert GuessAndCheckScorer(cv).certify(model).guaranteed == guaranteed

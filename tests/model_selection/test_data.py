@@ -173,3 +173,27 @@ def test_adult_end_to_end(shared_data):
     assert (cv.status().n_queries, cv.status().n_wrong) == (6, 0)
     assert certificate.guaranteed
     assert 0.83 < certificate.low < search.score(adult[30_000:], income[30_000:]) < certificate.high
+
+
+@pytest.mark.parametrize("model", [Ridge(), LogisticRegression()])
+def test_labels_renumbered_after_the_seal_stop_the_search_before_a_charge(model):
+    cv = ReusableHoldoutCV()
+    X_dev, y_dev = cv.seal(X[:, 1:], y + 1)
+    with pytest.raises(SearchAborted, match="Encode labels before seal"):
+        cross_val_score(model, X_dev, y_dev - 1, cv=cv, scoring=GuessAndCheckScorer(cv, None))
+    assert cv.status().n_queries == 0
+
+
+def test_fresh_data_may_have_columns_that_the_model_ignores():
+    cv = ReusableHoldoutCV()
+    model = make_pipeline(make_column_transformer(("passthrough", ["b"])), tree())
+    search = GridSearchCV(model, {}, cv=cv, scoring=GuessAndCheckScorer(cv))
+    X_fresh, y_fresh = table(100, seed=1)
+    fresh = pd.DataFrame(X_fresh, columns=list("abcd")).assign(extra=1)
+    search.fit(*cv.seal(FRAME, y))
+    assert search.score(fresh, y_fresh) == search.best_estimator_.score(fresh, y_fresh)
+
+
+def test_column_names_are_not_read_as_patterns():
+    frame = pl.DataFrame(X, schema=["*", "^a.*$", "a b", "ab"])
+    assert study(tree(max_depth=2), frame, y) == study(tree(max_depth=2), X, y)

@@ -226,6 +226,9 @@ def test_a_saved_search_holds_no_holdout_row_and_works_alone(tmp_path):
     assert not spill.exists()
     loaded = pickle.loads(saved)
     assert loaded.score(*fresh) == expected == np.mean(loaded.predict(fresh[0]) == fresh[1])
+    with pytest.raises(SearchAborted, match="include sealed"):
+        loaded.score(*holdout_of(X_dev))
+    assert "study.db" in loaded.cv._repr_html_()
     with pytest.raises(ValueError, match="seal the data again"):
         loaded.scoring.certify(loaded)
 

@@ -161,6 +161,8 @@ GROUPS = np.arange(400) // 4
         ({}, {"holdout": (X[:50, :2], y[:50])}, "columns differ"),
         ({}, {"holdout": (X[:50], y[:49])}, "In holdout"),
         ({}, {"holdout": (X[:50], y[:50])}, "also in X"),
+        ({}, {"holdout": (X[:50] + 1, y[:50] + 2)}, "No holdout label"),
+        ({}, {"X": pd.DataFrame(X, columns=list("abca"))}, "two columns of one name"),
         ({}, {"holdout": table(50, 1), "groups": GROUPS}, "groups_test"),
         ({}, {"holdout": (*table(50, 1), GROUPS[:50]), "groups": GROUPS}, "group is in both"),
         ({}, {"holdout": table(50, 1), "ids": X[:, 0]}, "Give one"),
