@@ -118,7 +118,7 @@ def _history(account: Account, entries: list[Record], confidence_level: float | 
             raise ValueError("--confidence-level applies only to holdout accounts. Leave it out.")
     if account.kind == _budget.KIND:
         rows = _budget.history_rows(entries)
-        return {name: [row[name] for row in rows] for name in (rows[0] if rows else ())}
+        return {name: [row[name] for row in rows] for name in _budget.HISTORY_COLUMNS}
     if account.kind == _account.KIND:
         arrays = _account.history_of(entries, confidence_level or 0.95)
     else:

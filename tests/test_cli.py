@@ -124,6 +124,7 @@ def test_a_postgres_ledger_is_read_and_never_created(run, postgres_url):
         PrivacyBudget(2.0, ledger=url)
         assert json.loads(run("status", url, "--format", "json"))["remaining"] == 2.0
         assert json.loads(run("history", url, "--format", "json")) == []
+        assert run("history", url, "--format", "csv").startswith('"time","epsilon"')
 
 
 def test_a_usage_error_shows_no_password(capsys, path):

@@ -26,8 +26,8 @@ class Stump(ClassifierMixin, BaseEstimator):
         return (np.asarray(X)[:, 0] > self.threshold).astype(int)
 
 
-def table(n_rows=600):
-    rng = np.random.RandomState(0)
+def table(n_rows=600, seed=0):
+    rng = np.random.RandomState(seed)
     X = rng.normal(size=(n_rows, 2))
     return X, (X[:, 0] + rng.normal(size=n_rows) > 0).astype(int)
 

@@ -29,16 +29,16 @@ class Study:
     """Opens the study's accounts, or continues them if the ledger has them."""
 
     def __init__(self, address):
-        self.X, self.y = X, y = table()
+        self.X, _ = table()
         self.splitters = {
             name: ReusableHoldoutCV(3, ledger=address, name=name) for name in HOLDOUTS
         }
+        ways = {"drawn": {}, "given": {"holdout": table(200, 9)}, "ids": {"ids": np.arange(600)}}
         self.rows = {
-            "drawn": self.splitters["drawn"].seal(X, y),
-            "given": self.splitters["given"].seal(X[:400], y[:400], holdout=(X[400:], y[400:])),
-            "ids": self.splitters["ids"].seal(X, y, ids=np.arange(len(y))),
+            name: self.splitters[name].seal(*table(600, seed), **ways[name])
+            for seed, name in enumerate(HOLDOUTS, start=1)
         }
-        self.accountant = Accountant(X, ledger=address, name="questions")
+        self.accountant = Accountant(self.X, ledger=address, name="questions")
         self.budget = PrivacyBudget(3.0, 1e-9, ledger=address, name="questions")
 
     def score(self, name, tolerance):

@@ -13,10 +13,11 @@ from multiprocessing import resource_tracker, spawn
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster, SchedulerPlugin
-from joblib import parallel_config
+from joblib import Parallel, delayed, parallel_config
 
-from skholdout.exceptions import SearchAborted
+from skholdout.exceptions import BudgetExceededError, SearchAborted
 from skholdout.ledger import _address
+from skholdout.marginals import PrivacyBudget, PrivateMarginalsTransformer
 from tests.ledger.private_disk import require_private_disks, with_private_disk
 from tests.ledger.searching import assert_all_recorded_once, scores_of, sealed_search
 
@@ -115,6 +116,21 @@ def test_a_sqlite_ledger_that_workers_cannot_see_is_an_error(
         search.fit(*rows)
     assert search.cv.status().n_queries == 0
     assert list(client.run(os.listdir, client_folder).values()) == [[], []]
+
+
+def test_workers_share_one_privacy_budget(client, postgres_address):
+    def fits(transformer):
+        try:
+            transformer.fit(np.eye(3, dtype=int))
+        except BudgetExceededError:
+            return False
+        return True
+
+    budget = PrivacyBudget(2.0, 1e-9, ledger=postgres_address)
+    clones = [PrivateMarginalsTransformer(domain=[0, 1], budget=budget) for _ in range(4)]
+    with parallel_config(backend="dask"):
+        assert sum(Parallel(n_jobs=-1)(map(delayed(fits), clones))) == 2
+    assert budget.spent == 2.0
 
 
 def test_the_scheduler_keeps_the_holdout_no_longer_than_splitter_and_client(client, cluster):

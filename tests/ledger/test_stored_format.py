@@ -42,3 +42,31 @@ def test_a_saved_ledger_opens_whole_and_continues(address, version):
     for label, shown in continued.items():
         assert shown["status"]["n_wrong"] == saved[label]["status"]["n_wrong"] + 1
         assert shown["status"]["bits"] > saved[label]["status"]["bits"]
+
+
+def fields_of(record):
+    for name, value in record.items():
+        yield name
+        # These two are keyed by the user's data.
+        if isinstance(value, dict) and name not in ("columns", "id_labels"):
+            yield from fields_of(value)
+
+
+def stored_fields(path):
+    ledger = open_ledger(path)
+    return {
+        (account.kind, field)
+        for account in ledger.accounts()
+        for record in (account.identity, account.state, *ledger.entries(account.uid))
+        for field in fields_of(record)
+    }
+
+
+def test_the_fixture_and_the_format_page_have_every_field_that_is_stored(tmp_path, pytestconfig):
+    Study(tmp_path / "new.db").run()
+    fields = stored_fields(tmp_path / "new.db")
+    assert fields == stored_fields(
+        shutil.copy(FIXTURES / f"ledger-v{len(MIGRATIONS)}.db", tmp_path)
+    )
+    page = (pytestconfig.rootpath / "docs" / "formats" / "ledger.md").read_text()
+    assert {field for _, field in fields if f"`{field}`" not in page} == set()
