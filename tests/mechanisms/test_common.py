@@ -59,7 +59,7 @@ def test_holdouts_with_the_same_symbols_look_the_same(build):
     if "step=None" not in repr(build(ROWS)[0]):
         other[np.flatnonzero(other == 0)[:5]] = 1
     assert everything_seen(ROWS) == everything_seen(other)
-    assert everything_seen(ROWS) != everything_seen(np.zeros_like(ROWS))
+    assert everything_seen(ROWS * 0) != everything_seen(ROWS * 0 + 1)
 
 
 def raises_quoting_a_row(rows):

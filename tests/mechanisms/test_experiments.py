@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 
-from benchmarks.interval_width import search_widths
 from examples.plot_feature_selection import select_features
-from examples.plot_interval_width import theorem_width, widest_answer
+from examples.plot_interval_width import search_widths, theorem_width, widest_answer
 from examples.plot_leaderboard import BOARDS, boost
 from examples.plot_queries_answered import METHODS, WIDTH, analyse, split_queries
 
