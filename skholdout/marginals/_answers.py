@@ -45,7 +45,9 @@ class Answers:
         intervals = Intervals(self._release, self._model, sets, cells)
         interval = intervals.at_least(len(shape), [False] * len(shape))
         allowed = self._allowed(interval, self._workload.count_features(sets[0]), None)
-        value = confine(self._estimator.tables(sets), *allowed)
+        value = confine(self._estimator.tables(sets), interval.low, interval.high)
+        value = confine(value, *allowed)
+        # This widens an interval only if one has failed, since the true table sums to 1.
         low, high = np.minimum(interval.low, value), np.maximum(interval.high, value)
         return Estimate(value, low, high, np.broadcast_to(interval.linear, value.shape))
 

@@ -35,19 +35,21 @@ def maximum_entropy(shape: Shape, margins: Margins) -> Floats:
 def confine(tables: Floats, low: Floats, high: Floats) -> Floats:
     """Move tables that sum to 1 within ``low`` and ``high``, keeping their sums.
 
-    Where the bounds allow no such table, which needs a bound to have failed, the sum prevails.
+    Where the bounds allow no such table the sum prevails, and each cell ends between its bound
+    and where it began.
     """
     axes = tuple(range(tables.ndim - 1))
     if not ((tables < low).any() or (tables > high).any()):
         return tables
-    tables = np.clip(tables, low, high)
+    moved = np.clip(tables, low, high)
     # Spread what clipping took or gave in proportion to the cells, and then to the room left.
     for proportional in (True, True, True, False):
-        missing = 1 - tables.sum(axis=axes)
-        room = np.where(missing > 0, high - tables, tables - low)
-        weights = np.where(room > 0, tables, 0.0) if proportional else room
+        missing = 1 - moved.sum(axis=axes)
+        room = np.where(missing > 0, high - moved, moved - low)
+        weights = np.where(room > 0, moved, 0.0) if proportional else room
         step = weights * (missing / np.maximum(weights.sum(axis=axes), TINY))
-        tables = np.clip(tables + step, low, high)
-    total = tables.sum(axis=axes)
-    tables = np.where(total > 0, tables, 1.0)
-    return tables / tables.sum(axis=axes)
+        moved = np.clip(moved + step, low, high)
+    missing = 1 - moved.sum(axis=axes)
+    way_back = np.where((tables > moved) == (missing > 0), tables - moved, 0.0)
+    distance = np.maximum(np.abs(way_back.sum(axis=axes)), TINY)
+    return moved + way_back * np.minimum(np.abs(missing) / distance, 1)

@@ -36,7 +36,7 @@ class MarginalSummary:
 
     Get one from :attr:`PrivateMarginalsTransformer.summary_` or from :meth:`load`. Answers are
     shares of the rows. With probability `confidence_level`, every interval that a summary can
-    give holds the true share, and every value is within :meth:`error_bound` of it.
+    give holds the true share, and every query's value is within :meth:`error_bound` of it.
 
     Examples
     --------
@@ -217,6 +217,12 @@ class MarginalSummary:
         -------
         ndarray
             Non-negative shares that sum to 1, with the axes in the order given.
+
+        Notes
+        -----
+        A cell always lies in its interval, and as a rule equals the value of :meth:`query`. In a
+        sparse table, keeping the sum at 1 can move it a little from there. It is then proved to be
+        within twice :meth:`error_bound` only.
         """
         return self.query_table(columns).value
 
@@ -246,15 +252,15 @@ class MarginalSummary:
     def error_bound(
         self, order: int | None = None, *, r: int | None = None, confidence_level: float = 0.95
     ) -> float:
-        """Bound the error of every value at once, bias and noise together.
+        """Bound the error of every query's value at once, bias and noise together.
 
         Parameters
         ----------
         order : int, optional
             Cover the queries of at most this many features. The default is the summary's order.
         r : int, optional
-            Cover ``at_least(r, ...)``. The default covers table cells, conjunctions and
-            disjunctions, with any literals negated.
+            Cover ``at_least(r, ...)``. The default covers conjunctions and disjunctions, with any
+            literals negated.
         confidence_level : float, default=0.95
             The probability that the bound holds.
 

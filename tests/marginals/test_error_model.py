@@ -9,7 +9,14 @@ from scipy import stats
 from skholdout.marginals import MarginalSummary, _error_model
 from skholdout.marginals._error_model import gaussian_margin, laplace_margin
 from skholdout.marginals._intervals import Intervals
-from tests.marginals.releases import codes_domain, dependent_rows, every_query, fit, true_answers
+from tests.marginals.releases import (
+    codes_domain,
+    dependent_rows,
+    every_query,
+    fit,
+    true_answers,
+    true_table,
+)
 
 
 def upper_tail(masses, weights, margin):
@@ -104,6 +111,7 @@ CASES = {
     "mixed, pure": (dependent_rows((2, 3, 4), 3_000), (2, 3, 4), {"degree": 3, "delta": 0}),
     "below order": (dependent_rows((2, 3, 4), 30_000), (2, 3, 4), {"degree": 2}),
     "identical columns": (np.tile([[0], [1]], (9_000, 3)), (2,) * 3, {"degree": 1}),
+    "sparse": (np.tile([[0], [1]], (900, 4)), (2,) * 4, {"order": 4, "degree": 4}),
     "parity": (parity_rows(30_000), (2,) * 4, {"order": 4, "degree": 3}),
     "chebyshev": (parity_rows(9_000), (2,) * 4, {"degree": 2, "polynomial": "chebyshev"}),
     "few rows": (dependent_rows((2, 2, 3), 150), (2, 2, 3), {}),
@@ -120,6 +128,8 @@ def failures(name, releases):
         queries = every_query(sizes, length)
         questions.append((length, r, queries, true_answers(X, *queries, r)))
 
+    table = true_table(X, sizes, list(range(order)))
+
     def fails(summary):
         for length, r, (columns, values, negated), truth in questions:
             value, low, high = summary.query_batch(columns, values, negated=negated, r=r)
@@ -128,7 +138,11 @@ def failures(name, releases):
             excess = np.max([low - truth, truth - high, np.abs(value - truth) - bound])
             if excess > 1e-12:
                 return True
-        return False
+        value, low, high = summary.query_table(range(order))
+        assert value.sum() == pytest.approx(1)
+        assert value.min() >= 0
+        assert (high - low).max() <= 2 * summary.error_bound()
+        return np.abs(value - table).max() > summary.error_bound()
 
     return sum(fails(fit(X, seed=seed, **parameters).summary_) for seed in range(releases))
 

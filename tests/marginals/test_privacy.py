@@ -23,7 +23,7 @@ PLANS = {
     "target": ((2, 2), 3, {"degree": 2}),
     "mixed with a target": ((2, 3), 2, {"degree": 1}),
     "chebyshev": ((2, 3, 2), None, {"order": 3, "degree": 2, "polynomial": "chebyshev"}),
-    "many columns": ((2, 2, 2, 2, 2, 3), None, {"order": 1}),
+    "many columns": ((2, 2, 2, 2, 2, 2, 3), None, {"order": 1}),
 }
 
 
