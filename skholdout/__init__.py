@@ -6,6 +6,7 @@ from skholdout.accounting import Status
 from skholdout.exceptions import PrivacyLeakWarning
 from skholdout.marginals import (
     Bins,
+    DecisionListSummary,
     Estimate,
     MarginalSummary,
     Not,
@@ -13,6 +14,7 @@ from skholdout.marginals import (
     PrivateMarginalsTransformer,
     ReleasePlan,
     plan_release,
+    release_decision_lists,
 )
 from skholdout.model_selection import (
     Certificate,
@@ -24,6 +26,7 @@ from skholdout.model_selection import (
 __all__ = [
     "Bins",
     "Certificate",
+    "DecisionListSummary",
     "Estimate",
     "GuessAndCheckScorer",
     "HoldoutDisplay",
@@ -40,4 +43,5 @@ __all__ = [
     "exceptions",
     "mechanisms",
     "plan_release",
+    "release_decision_lists",
 ]
