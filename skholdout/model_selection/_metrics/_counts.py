@@ -95,6 +95,9 @@ class Counting(Formula):
         comparable = self.average != "macro" or self.labels is not None or table.is_complete
         if self.average == "binary" and classes is not None:
             comparable = set(seen.y.tolist()) <= set(classes)
+        if math.isnan(value) and classes is not None:
+            # No denominator is positive. The interval is then [0, 1], and needs a score inside it.
+            return Estimate(0.0, np.zeros(len(seen.y)), floor, comparable=False)
         return Estimate(value, influence, floor, comparable=comparable)
 
     def bound(self, development: Observed, classes: Classes) -> Bound | None:
@@ -103,7 +106,8 @@ class Counting(Formula):
         by_class = one_label and self.rate == RECALL
         if self._follows_from_accuracy(development):
             return Bound("exact binomial", self._from_accuracy, binomial=self.rate != JACCARD)
-        if table.n_classes == 1:
+        # Without labels, micro and weighted averages take in whatever classes the holdout has.
+        if table.n_classes == 1 and (self.labels or self.average == "macro"):
             return Bound(_GIVEN_DENOMINATOR, partial(self._pooled, classes), by_class)
         if self.average == "weighted":
             return None

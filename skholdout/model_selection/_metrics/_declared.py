@@ -19,10 +19,12 @@ from skholdout.model_selection._metrics._protocol import (
     Sampling,
     Trial,
 )
-from skholdout.model_selection._metrics._replay import Run
+from skholdout.model_selection._metrics._replay import Run, mixed_labels
 from skholdout.model_selection._metrics._spread import Estimate, independent_units, reading_of
+from skholdout.model_selection._rows import Indices, take_rows
 
 _REPLACEMENTS_TRIED = 32
+_ROWS_OF_EACH_KIND = 12
 
 NOT_A_ROW_MEAN = (
     "loss_range needs a metric that is the mean of its values on single rows, and {name} is not. "
@@ -50,6 +52,15 @@ class ClippedLoss(ScorerMetric):
             raise ValueError(NOT_A_ROW_MEAN.format(name=self.name))
         return estimate
 
+    def agrees_on_mistakes(self, run: Run) -> bool:
+        # The fallback for other metrics would certify the score without its clipping.
+        if not self.is_row_mean_on_mistakes(run):
+            raise ValueError(NOT_A_ROW_MEAN.format(name=self.name))
+        return True
+
+    def is_row_mean_on_mistakes(self, run: Run) -> bool:
+        return super().agrees_on_mistakes(run)
+
 
 @dataclass(frozen=True)
 class ClippedCustomLoss(ClippedLoss):
@@ -61,16 +72,40 @@ class ClippedCustomLoss(ClippedLoss):
         if run.row_scores is None or np.isnan(run.row_scores).any():
             raise ValueError(NOT_A_ROW_MEAN.format(name=self.name))
         losses = -run.row_scores
-        if self.formula.value_range[0] >= 0 and losses.min() < 0 and losses.max() <= 0:
+        low, high = self.formula.value_range
+        if losses.any() and (low >= 0 >= losses.max() or high <= 0 <= losses.min()):
             raise ValueError(
-                "loss_range bounds the loss, which is minus the score, but this scorer's scores "
-                "are positive. For scores between a and b, pass loss_range=(-b, -a)."
+                "loss_range bounds the loss, which is minus the score, but it has the sign of "
+                "this scorer's scores. For scores between a and b, pass loss_range=(-b, -a)."
             )
         return run.observe()._replace(response=losses)
+
+    def is_row_mean_on_mistakes(self, run: Run) -> bool:
+        rows, labels = _rows_with_mistakes(run)
+
+        def score(chosen: slice) -> float:
+            return run.score_subset(rows[chosen], take_rows(run.rows.y, labels[chosen]), None)
+
+        def is_mean() -> bool:
+            each = np.array([score(slice(row, row + 1)) for row in range(len(rows))])
+            gap = abs(score(slice(None)) - each.mean())
+            return not gap > 1e-4 * np.abs(each).mean()
+
+        # A scorer may rightly fail on a label that does not belong to its row.
+        return run_withheld(is_mean) is not False
 
 
 def response_itself(seen: Observed) -> Floats:
     return np.asarray(seen.response)
+
+
+def _rows_with_mistakes(run: Run) -> tuple[Indices, Indices]:
+    """Return a few rows, and the rows whose labels to give them: their own, or different ones."""
+    y = run.observe().y.reshape(len(run.rows), -1)
+    order, mixed = np.random.default_rng(0).permutation(len(y)), mixed_labels(len(y))
+    changed = order[(y[order] != y[mixed[order]]).any(axis=1)][:_ROWS_OF_EACH_KIND]
+    kept = np.r_[changed[::2], order[:_ROWS_OF_EACH_KIND]]
+    return np.r_[changed, kept], np.r_[mixed[changed], kept]
 
 
 def _score_each_row(run: Run) -> Floats:
@@ -108,13 +143,19 @@ class SensitiveQuery(ScorerMetric):
         n_rows = len(run.rows)
         limit = self.sensitivity / n_rows * (1 + 1e-6) + 1e-12 * abs(run.score)
         pairs = np.random.default_rng(0).integers(n_rows, size=(_REPLACEMENTS_TRIED, 2))
-        for removed, repeated in pairs:
-            indices = np.arange(n_rows)
-            indices[removed] = repeated
-            score = run_withheld(partial(run.rescore, indices))
-            if score is None or not abs(score - run.score) <= limit:
-                return True
-        return False
+
+        def moves_too_far(removed: int, row: int, label: int) -> bool:
+            indices, labels = np.tile(np.arange(n_rows), (2, 1))
+            indices[removed], labels[removed] = row, label
+            score = run_withheld(partial(run.rescore, indices, labels=labels))
+            return score is None or not abs(score - run.score) <= limit
+
+        # Copying rows makes no mistake if the model has memorised them, but relabelling does.
+        return any(moves_too_far(removed, row, row) for removed, row in pairs) or any(
+            moves_too_far(row, row, label)
+            for row, label in zip(*_rows_with_mistakes(run), strict=True)
+            if row != label
+        )
 
     def _measure_by_mcdiarmid(self, trials: Sequence[Trial]) -> Evidence:
         score = reduce(sub, [run.score for run in self.run_all(trials)])

@@ -7,6 +7,8 @@ from functools import partial, reduce
 from operator import sub
 from typing import Any
 
+import numpy as np
+
 from skholdout.mechanisms._withheld import run_withheld
 from skholdout.model_selection._metrics._formula import (
     UNBOUNDED,
@@ -25,7 +27,7 @@ from skholdout.model_selection._metrics._protocol import (
     Sampling,
     Trial,
 )
-from skholdout.model_selection._metrics._replay import CallableRun, ResponseRun, Run
+from skholdout.model_selection._metrics._replay import CallableRun, ResponseRun, Run, mixed_labels
 from skholdout.model_selection._metrics._resampling import resample
 from skholdout.model_selection._metrics._spread import (
     Estimate,
@@ -65,7 +67,21 @@ class ScorerMetric:
         return self.formula is not None and self.formula.is_bounded_row_mean
 
     def score(self, trial: Trial) -> float:
-        return self.run(trial).score
+        run = self.run(trial)
+        if self.is_bounded_row_mean:
+            self._refuse_misread_classes(run)
+        return run.score
+
+    def _refuse_misread_classes(self, run: Run) -> None:
+        """scikit-learn matches columns to the labels that it sees, which may not be the model's."""
+        seen = self.observe(run)
+        if seen.method == "predict" or set(seen.y.ravel().tolist()) == set(seen.model_classes):
+            return
+        if math.isfinite(run.score) and self.confirmed_estimate(run) is None:
+            raise ValueError(
+                f"These rows lack one of the model's classes, so {self.name} takes the "
+                "probabilities for another class's. Pass pos_label or labels to make_scorer."
+            )
 
     def read(self, trial: Trial) -> Reading:
         run, units = self.run(trial), independent_units(trial.rows)
@@ -103,11 +119,22 @@ class ScorerMetric:
         slack = 1e-6 if self.formula and 1 <= self.formula.value_range[1] <= 2 else 1e-12
         return math.isclose(self.sign * value, score, rel_tol=1e-4, abs_tol=slack)
 
+    def agrees_on_mistakes(self, run: Run) -> bool:
+        """Compare on mixed labels, since metrics look alike on rows that a model has memorised."""
+        formula, seen, labels = self.formula, self.observe(run), mixed_labels(len(run.rows))
+        score = run_withheld(partial(run.rescore, np.arange(len(labels)), labels=labels))
+        if formula is None or score is None or math.isnan(score):
+            return True
+        estimate = run_withheld(partial(formula.estimate, seen._replace(y=seen.y[labels]), None))
+        return estimate is not None and self.agrees(estimate, score)
+
     def plan(self, runs: Sequence[Run], sampling: Sampling) -> Procedure:
         """Choose the interval from runs on development rows."""
         seen = [self.observe(run) for run in runs]
         classes = _development_classes(seen[0], sampling)
-        if self.formula is None or not all(self.confirmed_estimate(run) for run in runs):
+        if self.formula is None or not all(
+            self.confirmed_estimate(run) and self.agrees_on_mistakes(run) for run in runs
+        ):
             return self._resampled_procedure(runs, sampling)
         make_bound = self.formula.bound if len(runs) == 1 else self.formula.paired_bound
         bound = make_bound(seen[0], classes)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from sklearn.base import BaseEstimator, is_classifier, is_outlier_detector, is_regressor
 
 from skholdout.model_selection._metrics._formula import Observed, as_array
 from skholdout.model_selection._metrics._protocol import Trial
@@ -82,6 +82,8 @@ class ResponseRun(Run):
         self._response = getattr(model, method)(self.rows.X)
         if is_classifier(model):
             self._canned = Canned("classifier", model.classes_, method)
+        elif is_outlier_detector(model):
+            self._canned = Canned("outlier_detector", None, method)
         else:
             self._canned = Canned("regressor" if is_regressor(model) else None, None, method)
 
@@ -173,6 +175,14 @@ def call_scorer(scorer: Any, model: Any, X: Any, y: Any, weights: Any = None) ->
     return float(np.asarray(result).item())
 
 
+def mixed_labels(n_rows: int) -> Indices:
+    """Return row numbers with which to give about half of the rows the label of another."""
+    rng = np.random.default_rng(0)
+    labels, moved = np.arange(n_rows), np.flatnonzero(rng.random(n_rows) < 0.5)
+    labels[moved] = rng.permutation(moved)
+    return labels
+
+
 def _label_free(scorer: Any) -> bool:
     try:
         inspect.signature(scorer).bind("model", "X")
@@ -198,15 +208,34 @@ def _named(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _with_methods(model: Any, methods: dict[str, Callable[..., Any]]) -> Any:
-    """Return a shallow copy with these methods replaced, or the model if it allows no such copy."""
+    """Return a shallow copy with these methods replaced, or the model if it allows no such copy.
+
+    A scorer that changes, copies or pickles the twin gets the model's real methods back.
+    """
+
+    def own_state() -> dict[str, Any]:
+        return {key: value for key, value in vars(twin).items() if key not in patches}
+
+    def unpatched() -> Any:
+        plain = copy.copy(model)
+        vars(plain).update(own_state())
+        return plain
 
     def bound(name: str) -> Callable[..., Any]:
-        return _named(name, lambda *args, **options: methods[name](name, *args, **options))
+        def call(*args: Any, **options: Any) -> Any:
+            if all(key in state and state[key] is value for key, value in own_state().items()):
+                return methods[name](name, *args, **options)
+            return getattr(unpatched(), name)(*args, **options)
 
+        return _named(name, call)
+
+    patches = {name: bound(name) for name in methods}
+    patches["__reduce_ex__"] = lambda protocol: unpatched().__reduce_ex__(protocol)
     try:
         twin = copy.copy(model)
         if twin is not model:
-            vars(twin).update({name: bound(name) for name in methods})
+            state = own_state()
+            vars(twin).update(patches)
     except Exception:
         return model
     return twin

@@ -1,6 +1,8 @@
 """Look-alikes, declarations and bad input."""
 
+import copy
 import math
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +10,8 @@ import pytest
 from sklearn import metrics as m
 from sklearn.linear_model import Ridge
 from sklearn.metrics import make_scorer
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import OneClassSVM
 
 from skholdout.model_selection._metrics import Trial, resolve_metric
 from skholdout.model_selection._rows import Rows
@@ -246,3 +250,82 @@ def test_a_perfect_or_tiny_fold_has_a_positive_spread(scoring, n_rows):
     y = 1 - np.arange(n_rows) % 2
     trial = Trial(Lookup([0, 1], y, np.eye(2)[y]), Rows(np.arange(n_rows), y))
     assert 0.01 < resolve_metric(scoring).read(trial).spread < 100
+
+
+def memorised(labels=(0, 1)):
+    """A model that is right on every development row, as a deep tree is."""
+    y = np.array(labels)[np.minimum(np.arange(200) % 10, len(labels) - 1)]
+    return Trial(Lookup(labels, y), Rows(np.arange(200), y))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("function", [m.precision_score, m.recall_score, m.f1_score])
+def test_a_memorising_model_does_not_hide_a_false_declaration(function):
+    def rare_class_rate(model, X, y):
+        return function(y, model.predict(X), pos_label=0, zero_division=1)
+
+    with pytest.raises(ValueError, match="mean of its values"):
+        plan(resolve_metric(rare_class_rate, loss_range=(-1, 0)), memorised())
+    assert "is false" in plan(resolve_metric(rare_class_rate, sensitivity=1), memorised()).reason
+
+
+def test_a_memorising_model_does_not_hide_a_look_alike():
+    def labelled_only(y, predicted):
+        return np.mean((y == predicted)[y != -1])
+
+    metric = resolve_metric(make_scorer(named("accuracy_score", labelled_only)))
+    assert "No finite-sample bound" in plan(metric, memorised((-1, 0, 1))).reason
+
+
+def test_a_range_of_negative_scores_is_not_taken_for_one_of_losses():
+    metric = resolve_metric(make_scorer(overshoot, greater_is_better=False), loss_range=(-2, 0))
+    model, rows = trial_of("regression")
+    with pytest.raises(ValueError, match=r"\(-b, -a\)"):
+        metric.score(Trial(model, rows.take(np.arange(20))))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda model: model,
+        copy.copy,
+        copy.deepcopy,
+        lambda model: pickle.loads(pickle.dumps(model)),
+    ],
+)
+def test_a_scorer_may_change_copy_or_pickle_the_model(change):
+    def with_one_neighbour(model, X, y):
+        return change(model).set_params(n_neighbors=1).score(X, y)
+
+    rows = problem("binary")[2]
+    model = KNeighborsClassifier(25).fit(rows.X, rows.y)
+    assert resolve_metric(with_one_neighbour).score(Trial(model, rows)) == 1
+
+
+def test_an_outlier_detector_is_scored_as_scikit_learn_does():
+    rows = problem("binary")[2]
+    model = OneClassSVM().fit(rows.X)
+    expected = m.get_scorer("roc_auc")(model, rows.X, rows.y)
+    assert resolve_metric("roc_auc").score(Trial(model, rows)) == expected
+
+
+def test_a_brier_score_for_the_wrong_class_is_not_passed_off_as_a_row_mean():
+    def on_one_class(classes):
+        model = Lookup(classes, None, np.tile([0.9, 0.1], (5, 1)))
+        rows = Rows(np.arange(5), np.full(5, classes[0]))
+        return resolve_metric("neg_brier_score").score(Trial(model, rows))
+
+    assert on_one_class([0, 1]) == pytest.approx(-0.01)
+    with pytest.raises(ValueError, match="another class's"):
+        on_one_class([1, 2])
+
+
+def test_an_empty_denominator_gives_the_whole_range_even_if_it_is_defined_as_nan():
+    model, rows = memorised()
+    metric = resolve_metric(make_scorer(m.precision_score, pos_label=0, zero_division=np.nan))
+    evidence = plan(metric, Trial(model, rows)).measure([Trial(model, rows.take(np.arange(1, 9)))])
+    assert evidence.interval(-3.0) == (0, 1)
+
+
+def test_one_development_class_does_not_make_a_weighted_average_binomial():
+    assert "weighted" in plan(resolve_metric("precision_weighted"), memorised((1,))).reason
