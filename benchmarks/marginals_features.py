@@ -1,6 +1,6 @@
 """What private features are worth to a small model, and how fast they and queries are.
 
-Run as ``python -m benchmarks.marginals_features [accuracy] [speed]``.
+Run as ``python -m benchmarks.marginals_features [accuracy] [identifiers] [speed]``.
 """
 
 import sys
@@ -66,6 +66,23 @@ def accuracy() -> None:
             report(f"{size} rows, {name}: share of the gap recovered", share, at_least=0.8)
 
 
+def identifiers() -> None:
+    """A model is trained on the encoder's own rows, which have a column of random identifiers."""
+    frame, domain = coded_table("adult_discrete")
+    del domain[TARGET]
+    y, X = frame[TARGET].to_numpy(), frame.drop(columns=TARGET)
+    X["id"], domain["id"] = np.random.default_rng(0).permutation(len(X)), range(len(X))
+    train = np.arange(SENSITIVE_ROWS)
+    private = PrivateMarginalsTransformer(1, domain=domain, target_domain=[0, 1], random_state=0)
+    for name, encoder in {"order 1": private, "TargetEncoder.fit": TargetEncoder()}.items():
+        features = encoder.fit(X.iloc[train], y[train]).transform(X)
+        model = LogisticRegression(max_iter=1000).fit(features[train], y[train])
+        gap = roc_auc_score(y[train], model.decision_function(features[train]))
+        gap -= auc(features, y, train)
+        target = 0.08 if encoder is private else None
+        report(f"identifiers, {name}: training AUC less test AUC", gap, at_most=target)
+
+
 def speed() -> None:
     frame, domain = coded_table("adult_discrete")
     X, y = frame.drop(columns=TARGET), frame[TARGET]
@@ -95,6 +112,6 @@ def speed() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", PrivacyLeakWarning)
-    for part in (accuracy, speed):
+    for part in (accuracy, identifiers, speed):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

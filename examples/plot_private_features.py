@@ -15,7 +15,7 @@ from sklearn.model_selection import StratifiedShuffleSplit, train_test_split
 from sklearn.preprocessing import OneHotEncoder, TargetEncoder
 from statsmodels.datasets import fair
 
-from skholdout.marginals import PrivateMarginalsTransformer
+from skholdout import PrivateMarginalsTransformer
 
 X = fair.load_pandas().data
 y = (X.pop("affairs") > 0).to_numpy()

@@ -10,7 +10,7 @@ for one row, which here is a person-year. The noise is not seeded, so each run d
 import matplotlib.pyplot as plt
 from statsmodels.datasets import randhie
 
-from skholdout.marginals import Bins, Not, PrivateMarginalsTransformer, plan_release
+from skholdout import Bins, Not, PrivateMarginalsTransformer, plan_release
 
 data = randhie.load_pandas().data
 X = data[["mdvis", "disea", "idp", "hlthg"]].set_axis(

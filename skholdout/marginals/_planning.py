@@ -183,7 +183,7 @@ def plan_release(
 
     Examples
     --------
-    >>> from skholdout.marginals import plan_release
+    >>> from skholdout import plan_release
     >>> domain = {f"x{i}": [0, 1] for i in range(16)}
     >>> plan_release(domain, 20_000, order=3).n_coefficients
     697

@@ -94,7 +94,7 @@ class TableEstimator:
         if self._has_target(sets[0]):
             # Features are ratios within a cell, which mean nothing if the noise outweighs it.
             mass = baseline.sum(axis=-2, keepdims=True) ** 2
-            interaction *= mass / (mass + (2 * deviation) ** 2)
+            interaction *= mass / (mass + deviation**2)
         return match_margins(add_interaction(baseline, interaction, deviation), margins, 10)
 
     @cached_property

@@ -40,7 +40,7 @@ class MarginalSummary:
 
     Examples
     --------
-    >>> from skholdout.marginals import PrivateMarginalsTransformer
+    >>> from skholdout import PrivateMarginalsTransformer
     >>> X = [[0, 1], [1, 1], [1, 1], [1, 0]] * 5_000
     >>> summary = PrivateMarginalsTransformer(domain=[0, 1]).fit(X).summary_
     >>> round(summary.query({0: 1, 1: 1}).value, 1)
@@ -220,9 +220,9 @@ class MarginalSummary:
 
         Notes
         -----
-        A cell always lies in its interval, and as a rule equals the value of :meth:`query`. In a
-        sparse table, keeping the sum at 1 can move it a little from there. It is then proved to be
-        within twice :meth:`error_bound` only.
+        A cell always lies in its interval, and as a rule equals the value of :meth:`query`. Keeping
+        the sum at 1 can move it from there, in a sparse table or one beyond the degree. Such a
+        cell is sure to be within twice :meth:`error_bound` only.
         """
         return self.query_table(columns).value
 

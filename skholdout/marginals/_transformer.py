@@ -94,7 +94,7 @@ class PrivateMarginalsTransformer(TransformerMixin, BaseEstimator):
 
     Examples
     --------
-    >>> from skholdout.marginals import Bins, PrivateMarginalsTransformer
+    >>> from skholdout import Bins, PrivateMarginalsTransformer
     >>> X = [["F", 25], ["M", 52], ["F", 61], ["F", 33]] * 5_000
     >>> domain = {0: ["F", "M"], 1: Bins([18, 40, 90])}
     >>> transformer = PrivateMarginalsTransformer(domain=domain).fit(X)
@@ -189,8 +189,10 @@ class PrivateMarginalsTransformer(TransformerMixin, BaseEstimator):
         ndarray of shape (n_rows, n_features_out)
         """
         check_is_fitted(self)
-        if self._target_column in getattr(X, "columns", ()):
-            X = nw.from_native(X, eager_only=True).drop(self._target_column).to_native()
+        if self._target_column is not None:
+            frame = nw.from_native(X, pass_through=True)
+            if isinstance(frame, nw.DataFrame):
+                X = frame.drop(self._target_column, strict=False).to_native()
         n_rows, _ = table_shape(X)
         validate_data(self, X, skip_check_array=True, reset=False)
         blocks = code_blocks(X, self.summary_._release.domain)

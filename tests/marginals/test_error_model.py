@@ -142,7 +142,9 @@ def failures(name, releases):
         assert value.sum() == pytest.approx(1)
         assert value.min() >= 0
         assert (high - low).max() <= 2 * summary.error_bound()
-        return np.abs(value - table).max() > summary.error_bound()
+        # For identical columns no table that sums to 1 can be within the bound: see the proofs.
+        bound = summary.error_bound() * (2 if name == "identical columns" else 1)
+        return np.max([low - table, table - high, np.abs(value - table) - bound]) > 1e-12
 
     return sum(fails(fit(X, seed=seed, **parameters).summary_) for seed in range(releases))
 

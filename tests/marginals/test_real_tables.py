@@ -70,4 +70,5 @@ def test_adult_from_raw_rows_to_a_query_in_another_process(shared_data, tmp_path
     seen = adult[:36_000]
     met = (seen["sex"] == "Female") & seen["age"].between(35, 44) & (seen["income"] == ">50K")
     assert low <= met.mean() <= high < 0.03
-    assert value == pytest.approx(transformer.summary_.query(query).value, abs=1e-4)
+    here = transformer.summary_.query(query, confidence_level=1 - 1e-6)
+    assert (value, low, high) == pytest.approx(tuple(here))
