@@ -30,7 +30,8 @@ def answer_width(
 ) -> float:
     """Return a half-width that no answer of a bare guess-and-check mechanism exceeds.
 
-    It is for queries with values in [0, 1], asked one at a time, none of which fails.
+    It is for queries with values in [0, 1], asked one at a time on a new account, none of which
+    fails.
 
     Parameters
     ----------
@@ -43,7 +44,7 @@ def answer_width(
     tolerance : float
         The tolerance of the guesses.
     steps : int, default=1
-        No guess is off by more than ``2 * steps + 1`` tolerances.
+        Every guess is off by less than ``2 * steps + 1`` tolerances.
     confidence_level : float, default=0.95
         The probability that all intervals hold together.
 
@@ -80,7 +81,7 @@ def certificate_width(
     accuracy : float, default=0.5
         The accuracy expected. The default gives the widest interval.
     steps : int, default=1
-        No guess is off by more than ``2 * steps + 1`` tolerances.
+        Every guess is off by less than ``2 * steps + 1`` tolerances.
     confidence_level : float, default=0.95
         The probability that all intervals hold together.
 
@@ -126,7 +127,7 @@ def holdout_size(
     tolerance : float, optional
         For answers, the tolerance of the guesses. By default half the width.
     steps : int, default=1
-        No guess is off by more than ``2 * steps + 1`` tolerances.
+        Every guess is off by less than ``2 * steps + 1`` tolerances.
     confidence_level : float, default=0.95
         The probability that all intervals hold together.
 

@@ -9,7 +9,7 @@ from skholdout.accounting import Transcript
 from skholdout.bounds._arguments import finite_number
 from skholdout.exceptions import HoldoutHaltedError, HoldoutMisuseError
 from skholdout.mechanisms._accountant import Disclosure, Mechanism
-from skholdout.mechanisms._answer import Answer, failure, in_shape, keeping
+from skholdout.mechanisms._answer import Answer, failure, hides_locals, in_shape, keeping
 from skholdout.mechanisms._evaluation import count_leading, sealed_values, shape_of
 from skholdout.mechanisms._query import QueryLike, as_query
 
@@ -32,13 +32,14 @@ class AboveThreshold(Mechanism):
         self._halted = False
         super().__init__(holdout)
 
+    @hides_locals
     def ask(self, query: QueryLike, *, size: int | None = None) -> Answer:
         """Compare a query with the threshold.
 
         Parameters
         ----------
         query : StatisticalQuery, SensitiveQuery or callable
-            A plain function is a ``SensitiveQuery`` with values in [0, 1].
+            A plain function is a ``SensitiveQuery`` with values in [0, 1], not guaranteed.
         size : int, optional
             The length of a vector. Its answers end with the first that is above.
 

@@ -70,7 +70,8 @@ class Accountant(NeverCopied):
     holdout : array, sparse matrix, DataFrame, Series, or a tuple of these
         Independent rows that nothing else has looked at. They are copied.
     confidence_level : float, default=0.95
-        The probability that all intervals of the account hold together.
+        The probability that all intervals of the account hold together. If an account is reopened
+        at another level, the lowest applies to them all.
     ledger : str or path-like, optional
         A SQLite file or a PostgreSQL URL, which keeps the account across processes and restarts.
         By default the account is in memory, and cannot be pickled. With a ledger, a pickle holds
@@ -143,7 +144,7 @@ class Accountant(NeverCopied):
             log_delta = self._log_delta + before.log_vector_allowance(account.n_entries + 1, size)
             told = disclose(before, log_delta)
             ends = query._interval(told.lowest, told.highest, self.n_rows, log_delta)
-            answers = Answer(told.value, *ends, told.wrong)
+            answers = Answer(told.value, *ends, told.wrong, query._is_declared)
             attempts.append((answers, told.failed))
             entry = _records.entry_record(
                 mechanism, answers, told.failed, self._confidence_level, told.transcript.bits
@@ -166,10 +167,11 @@ class Accountant(NeverCopied):
             )
         for other in self._ledger.accounts():
             is_twin = (other.kind, other.identity) == (kind, identity) and other.uid != account.uid
-            if is_twin and other.n_entries:
+            # Two accounts that are both unused may be about to be used side by side.
+            if is_twin and (other.n_entries or not account.n_entries):
                 warnings.warn(
-                    f"These rows have already answered queries under the name {other.name!r}. "
-                    f"The intervals of {self._name!r} ignore what that revealed; use that name.",
+                    f"These rows already have an account under the name {other.name!r}. The "
+                    f"intervals of {self._name!r} ignore all that it reveals; use that name.",
                     HoldoutWarning,
                     stacklevel=3,
                 )
@@ -183,6 +185,8 @@ class Mechanism(NeverCopied):
 
     def __init__(self, holdout: Any) -> None:
         super().__init__()
+        if isinstance(holdout, Mechanism):
+            raise TypeError(f"To share a {type(holdout).__name__}'s holdout, pass its .accountant.")
         self._accountant = holdout if isinstance(holdout, Accountant) else Accountant(holdout)
         self._holdout = self._accountant._holdout
 

@@ -1,12 +1,32 @@
 """What a mechanism returns."""
 
+import functools
+import sys
+import traceback
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, NoReturn, ParamSpec
 
 import numpy as np
 
-from skholdout.exceptions import HoldoutScoringError
+from skholdout.exceptions import (
+    HoldoutHaltedError,
+    HoldoutMisuseError,
+    HoldoutScoringError,
+    LedgerError,
+)
 from skholdout.mechanisms._evaluation import Shape
+
+P = ParamSpec("P")
+
+# Any other error comes from the user's code on open rows, and keeps its variables for a debugger.
+_RAISED_NEAR_SECRETS = (
+    HoldoutHaltedError,
+    HoldoutMisuseError,
+    HoldoutScoringError,
+    KeyboardInterrupt,
+    LedgerError,
+)
 
 
 @dataclass(frozen=True)
@@ -24,7 +44,8 @@ class Answer:
         Whether the holdout overruled the guess. For ``AboveThreshold``, the query was above; for
         ``Ladder``, it improved on the best.
     guaranteed : bool
-        False if the mechanism proves nothing, and the interval is just the query's range.
+        False for a plain function, whose interval holds only if it happens to be a
+        :class:`SensitiveQuery`, and from ``Thresholdout``, whose interval is the query's range.
     """
 
     value: Any
@@ -35,6 +56,24 @@ class Answer:
 
     def __bool__(self) -> NoReturn:
         raise TypeError("An Answer is neither true nor false. Test its .value or its .wrong.")
+
+
+def hides_locals(ask: Callable[P, Answer]) -> Callable[P, Answer]:
+    """Empty the frames of an error, since many traceback printers show their variables."""
+
+    @functools.wraps(ask)
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> Answer:
+        callers_error = sys.exception()
+        try:
+            return ask(*args, **kwargs)
+        except _RAISED_NEAR_SECRETS as error:
+            link: BaseException | None = error
+            while link is not None and link is not callers_error:
+                traceback.clear_frames(link.__traceback__)
+                link = link.__context__
+            raise
+
+    return guarded
 
 
 def in_shape(vector: Answer, shape: Shape) -> Answer:
@@ -59,10 +98,10 @@ def keeping(error: Exception, finished: Answer | None = None) -> Exception:
 def failure(finished: Answer) -> Exception:
     error = HoldoutScoringError(
         "The query failed on the holdout, and was charged as a wrong guess. It raised an error, "
-        "or its result was NaN, outside its value_range, or not of the expected shape (that of "
-        "the guess, or size). Details are withheld, because they may quote holdout values. The "
-        "usual causes are a missing value, an unseen category, writing to the table, and a "
-        "function that returns one value per row without being wrapped in StatisticalQuery. Try "
-        "the query on other rows first."
+        "or its result was NaN, outside its value_range, or not of the expected shape and "
+        "labels (those of the guess, or size). Details are withheld, because they may quote "
+        "holdout values. The usual causes are a missing value, an unseen category, writing to "
+        "the table, and a function that returns one value per row without being wrapped in "
+        "StatisticalQuery. Try the query on other rows first."
     )
     return keeping(error, finished)

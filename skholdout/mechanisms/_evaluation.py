@@ -2,9 +2,16 @@
 
 import math
 import warnings
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
+from narwhals.dependencies import (
+    get_pandas,
+    is_pandas_dataframe,
+    is_pandas_series,
+    is_polars_dataframe,
+)
 
 from skholdout.bounds._arguments import whole_number
 from skholdout.bounds._concentration import Floats
@@ -16,6 +23,10 @@ from skholdout.mechanisms._withheld import run_withheld
 MAX_VECTOR_SIZE = 10**7
 
 Shape = tuple[int, ...]
+Labels = list[str] | None
+"""The names of a vector's members, where it has any."""
+
+T = TypeVar("T")
 
 # Enough for a mean of single-precision values that lands just past the end of its range.
 _ROUNDING = 1e-6
@@ -35,31 +46,32 @@ def checked_shape(shape: Shape, origin: str) -> Shape:
     return shape
 
 
-def universe_rows(query: StatisticalQuery, universe: Table) -> Any:
-    """Return the clipped value of each possible row."""
-    rows, was_confined = query._confined(_row_values(query, universe))
+def universe_rows(query: StatisticalQuery, universe: Table) -> tuple[Any, Labels]:
+    """Return the clipped value of each possible row, and the labels of a vector."""
+    rows, labels = _evaluate(query, universe)
+    rows, was_confined = query._confined(rows)
     checked_shape(rows.shape[1:], "query")
     if was_confined:
         _report_confined(rows, query, "universe")
-    return rows
+    return rows, labels
 
 
-def training_values(query: Query, train: Table) -> Floats:
-    """Return the query's value on the training rows, where errors may speak freely."""
+def training_values(query: Query, train: Table) -> tuple[Floats, Labels]:
+    """Return the query's value and labels on the training rows, where errors may speak freely."""
+    values, labels = _evaluate(query, train)
     if isinstance(query, StatisticalQuery):
-        values, was_confined = query._mean(_row_values(query, train))
+        values, was_confined = query._mean(values)
         checked_shape(values.shape, "query")
         if was_confined:
             _report_confined(values, query, "training rows")
     else:
-        values = np.asarray(query(train.lend()))
         checked_shape(values.shape, "query")
         if values.shape == (train.n_rows,) and _gives_one_value_per_row(query, train):
             raise HoldoutMisuseError(
                 "The query returns one value per row, which would reveal the holdout's rows. To "
                 "ask for their mean, wrap it in StatisticalQuery. Nothing was charged."
             )
-    return in_range(values, query, "value on the training rows")
+    return in_range(values, query, "value on the training rows"), labels
 
 
 def in_range(values: Floats, query: Query, role: str) -> Floats:
@@ -73,23 +85,28 @@ def in_range(values: Floats, query: Query, role: str) -> Floats:
     return np.asarray(np.clip(values, *query.value_range))
 
 
-def sealed_values(query: Query, holdout: Table, shape: Shape) -> Floats:
+def sealed_values(query: Query, holdout: Table, shape: Shape, labels: Labels = None) -> Floats:
     """Return the holdout's values in order, up to the first that fails.
 
     The shape is fixed beforehand and any other is a failure, since a length can leak too.
     """
 
     def compute() -> Floats | None:
+        values, found = _evaluate(query, holdout)
         if isinstance(query, StatisticalQuery):
-            values = query._mean(_row_values(query, holdout))[0]
-        else:
-            values = np.asarray(query(holdout.lend()))
+            values = query._mean(values)[0]
         if values.shape != shape:
             return None
         values = values.ravel()
+        if labels is not None and found is not None and found != labels:
+            # value_counts and get_dummies take their members, and their order, from the rows.
+            positions = {label: position for position, label in enumerate(found)}
+            if len(positions) < len(found):
+                return None
+            values = values[[positions[label] for label in labels]]
         return np.clip(values[: count_leading(_allowed(values, query))], *query.value_range)
 
-    values = run_withheld(compute)
+    values = _run_sealed(compute)
     return np.empty(0) if values is None else values
 
 
@@ -97,19 +114,38 @@ def sealed_rows(query: StatisticalQuery, holdout: Table, shape: Shape) -> Any:
     """Return each query's clipped values on the holdout's rows, up to the first that fails."""
 
     def compute() -> Any:
-        rows = query._confined(_row_values(query, holdout))[0]
+        rows = query._confined(_evaluate(query, holdout)[0])[0]
         if rows.shape[1:] != shape:
             return None
         columns = rows.reshape(len(rows), -1).T
         return columns[: count_leading(~np.isnan(columns).any(axis=1))]
 
-    columns = run_withheld(compute)
+    columns = _run_sealed(compute)
     return np.empty((0, holdout.n_rows)) if columns is None else columns
 
 
 def count_leading(flags: Any) -> int:
     """Return the number of true flags before the first false one."""
     return len(flags) if flags.all() else int(flags.argmin())
+
+
+def index_labels(vector: Any) -> Labels:
+    """Return the index of a pandas Series, unless it merely numbers the members."""
+    if not is_pandas_series(vector):
+        return None
+    index = vector.index
+    is_numbering = isinstance(index, get_pandas().RangeIndex)
+    return None if is_numbering else [str(label) for label in index]
+
+
+def _run_sealed(compute: Callable[[], T]) -> T | None:
+    try:
+        return run_withheld(compute)
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException:
+        # A panic in polars is no Exception, and its message may quote the rows.
+        return None
 
 
 def _allowed(values: Floats, query: Query) -> Any:
@@ -124,14 +160,19 @@ def _gives_one_value_per_row(query: SensitiveQuery, train: Table) -> bool:
     return n_rows > 0 and run_withheld(lambda: query(train.head(n_rows).lend()).shape) == (n_rows,)
 
 
-def _row_values(query: StatisticalQuery, table: Table) -> Any:
-    rows = as_numbers(query.function(table.lend()))
+def _evaluate(query: Query, table: Table) -> tuple[Any, Labels]:
+    """Return the function's result as numbers, a statistical query's not yet averaged."""
+    result = query.function(table.lend())
+    rows = as_numbers(result)
+    if isinstance(query, SensitiveQuery):
+        return rows.astype(np.float64), index_labels(result)
     if rows.shape[:1] != (table.n_rows,):
         raise HoldoutMisuseError(
             f"A StatisticalQuery must return one value, or one vector, for each of the "
             f"{table.n_rows} rows; got shape {rows.shape}. Leave the averaging to it."
         )
-    return rows
+    is_frame = is_pandas_dataframe(result) or is_polars_dataframe(result)
+    return rows, [str(name) for name in result.columns] if is_frame else None
 
 
 def _report_confined(values: Any, query: Query, role: str) -> None:
@@ -144,5 +185,5 @@ def _report_confined(values: Any, query: Query, role: str) -> None:
         f"The query left value_range={query.value_range} on the {role}. Values are clipped, and "
         "the answer is for the clipped mean. Widen value_range, or clip in the query.",
         HoldoutWarning,
-        stacklevel=4,
+        stacklevel=5,
     )

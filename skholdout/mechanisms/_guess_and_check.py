@@ -11,9 +11,15 @@ from skholdout.bounds._closed_forms import default_tolerance
 from skholdout.bounds._concentration import Floats
 from skholdout.exceptions import HoldoutHaltedError, HoldoutMisuseError
 from skholdout.mechanisms._accountant import Disclosure, Mechanism
-from skholdout.mechanisms._answer import Answer, failure, in_shape, keeping
+from skholdout.mechanisms._answer import Answer, failure, hides_locals, in_shape, keeping
 from skholdout.mechanisms._check import TIE_SLACK, answers_of, refuse_if_halted, symbols_of
-from skholdout.mechanisms._evaluation import checked_shape, in_range, sealed_values
+from skholdout.mechanisms._evaluation import (
+    Labels,
+    checked_shape,
+    in_range,
+    index_labels,
+    sealed_values,
+)
 from skholdout.mechanisms._query import Query, QueryLike, as_query, span_of
 
 DEFAULT_MAX_WRONG = 10
@@ -81,11 +87,11 @@ class Checker(Mechanism):
     def _note_wrong_guess(self) -> None:
         """Let a mechanism that counts its own wrong guesses do so."""
 
-    def _check(self, query: Query, guess: Floats) -> Answer:
+    def _check(self, query: Query, guess: Floats, labels: Labels) -> Answer:
         answers = None
         try:
             self._room(self._accountant._transcript())
-            answers, failed = self._commit(query, guess)
+            answers, failed = self._commit(query, guess, labels)
             if failed:
                 raise failure(answers)
             if len(answers.value) < guess.size:
@@ -96,8 +102,8 @@ class Checker(Mechanism):
             raise
         return in_shape(answers, guess.shape)
 
-    def _commit(self, query: Query, guess: Floats) -> tuple[Answer, bool]:
-        values = sealed_values(query, self._holdout, guess.shape)
+    def _commit(self, query: Query, guess: Floats, labels: Labels) -> tuple[Answer, bool]:
+        values = sealed_values(query, self._holdout, guess.shape, labels)
 
         def disclose(before: Transcript, log_delta: float) -> Disclosure:
             room = self._room(before)
@@ -168,15 +174,17 @@ class GuessAndCheck(Checker):
         self._set_limits(max_wrong, tolerance, width)
         super().__init__(holdout)
 
+    @hides_locals
     def ask(self, query: QueryLike, guess: ArrayLike) -> Answer:
         """Check a guess, or a vector of guesses in order.
 
         Parameters
         ----------
         query : StatisticalQuery, SensitiveQuery or callable
-            A plain function is a ``SensitiveQuery`` with values in [0, 1].
+            A plain function is a ``SensitiveQuery`` with values in [0, 1], not guaranteed.
         guess : float or array-like of shape (k,)
-            Made without the holdout. The query's result must have the same shape.
+            Made without the holdout. The query's result must have the same shape. A pandas Series
+            is matched to a labelled result by its index.
 
         Returns
         -------
@@ -198,7 +206,7 @@ class GuessAndCheck(Checker):
                 f"The guess must be a number or a vector of numbers; got {type(guess).__name__}."
             ) from None
         checked_shape(guesses.shape, "guess")
-        return self._check(query, in_range(guesses, query, "guess"))
+        return self._check(query, in_range(guesses, query, "guess"), index_labels(guess))
 
 
 class OneWrongGuess(GuessAndCheck):

@@ -11,7 +11,7 @@ from skholdout.bounds._arguments import positive_number
 from skholdout.bounds._concentration import Floats
 from skholdout.exceptions import HoldoutMisuseError
 from skholdout.mechanisms._accountant import Disclosure, Mechanism
-from skholdout.mechanisms._answer import Answer, failure, in_shape
+from skholdout.mechanisms._answer import Answer, failure, hides_locals, in_shape
 from skholdout.mechanisms._check import TIE_SLACK
 from skholdout.mechanisms._evaluation import sealed_rows, sealed_values, shape_of
 from skholdout.mechanisms._guess_and_check import usable_step
@@ -24,6 +24,11 @@ class _Best:
 
     score: float = math.inf
     losses: Any = 0.0
+
+
+def _standard_error(differences: Floats, span: float) -> float:
+    # Squares of a very wide range would overflow.
+    return span * float(np.std(differences / span, ddof=1)) / math.sqrt(differences.size)
 
 
 class Ladder(Mechanism):
@@ -53,6 +58,7 @@ class Ladder(Mechanism):
         self._best = _Best()
         self._value_range: tuple[float, float] | None = None
 
+    @hides_locals
     def ask(self, query: QueryLike, *, size: int | None = None) -> Answer:
         """Submit a loss, or a vector of losses in order.
 
@@ -94,7 +100,9 @@ class Ladder(Mechanism):
                     f"This Ladder ranks losses with value_range={self._value_range}; got "
                     f"{query.value_range}. Nothing was charged."
                 )
-            best, scores = self._climb(submissions, query, unit)
+            # A floating-point error, or its warning, would tell of the secret losses.
+            with np.errstate(all="ignore"):
+                best, scores = self._climb(submissions, query, unit)
             previous = np.concatenate([[self._best.score], scores])[:-1]
             improved = scores < previous
             # A new score is one of the grid's points below the old one.
@@ -126,7 +134,7 @@ class Ladder(Mechanism):
         for position, submission in enumerate(submissions):
             losses = np.array(submission, dtype=np.float64)
             loss = min(max(float(losses.mean()), low), high)
-            margin = self._step or np.std(losses - best.losses, ddof=1) / math.sqrt(losses.size)
+            margin = self._step or _standard_error(losses - best.losses, high - low)
             score = min(low + unit * round((loss - low) / unit), high)
             if loss < best.score - margin and score < best.score:
                 best = _Best(score, losses)

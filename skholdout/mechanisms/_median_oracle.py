@@ -8,11 +8,12 @@ import numpy as np
 from skholdout.bounds._arguments import positive_number, whole_number
 from skholdout.bounds._closed_forms import median_oracle_tolerance, subsample_size
 from skholdout.mechanisms._accountant import Mechanism
-from skholdout.mechanisms._answer import Answer, failure, in_shape
+from skholdout.mechanisms._answer import Answer, failure, hides_locals, in_shape
 from skholdout.mechanisms._check import Guess
 from skholdout.mechanisms._evaluation import sealed_values, universe_rows
 from skholdout.mechanisms._guess_and_check import check_guesses, usable_step
 from skholdout.mechanisms._guessers import MultiplicativeWeights, VersionSpace
+from skholdout.mechanisms._overlap import refuse_holdout_as_universe
 from skholdout.mechanisms._query import StatisticalQuery, span_of
 from skholdout.mechanisms._table import Table
 
@@ -69,6 +70,7 @@ class MedianOracle(Mechanism):
         super().__init__(holdout)
         self._method = method
         self._universe = Table(universe, "universe")
+        refuse_holdout_as_universe(self._universe, self._holdout)
         size = whole_number("The universe's number of rows", self._universe.n_rows, at_least=2)
         n_rows = self._holdout.n_rows
         self._guesser: VersionSpace | MultiplicativeWeights
@@ -96,6 +98,7 @@ class MedianOracle(Mechanism):
     def n_candidates(self) -> int | None:
         return len(self._guesser.candidates) if isinstance(self._guesser, VersionSpace) else None
 
+    @hides_locals
     def ask(self, query: StatisticalQuery) -> Answer:
         """Answer a statistical query, or a vector of them in order.
 
@@ -121,10 +124,10 @@ class MedianOracle(Mechanism):
             )
         low, span = query.value_range[0], span_of(query)
         tolerance = usable_step("tolerance", self._tolerance * span, query)
-        on_universe = universe_rows(query, self._universe)
+        on_universe, labels = universe_rows(query, self._universe)
         shape = on_universe.shape[1:]
         columns = on_universe.reshape(len(on_universe), -1).T
-        values = sealed_values(query, self._holdout, shape)
+        values = sealed_values(query, self._holdout, shape, labels)
         guesses = np.zeros(len(columns))
         with self._lock:
             guesser = self._guesser

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, ClassVar
 
+import narwhals.stable.v2 as nw
 import numpy as np
+from scipy import sparse
 
 from skholdout.bounds._arguments import finite_number
 from skholdout.bounds._concentration import (
@@ -27,6 +29,7 @@ class _Query:
     function: Callable[[Any], Any]
     _: KW_ONLY
     value_range: tuple[float, float] = (0.0, 1.0)
+    _is_declared: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if not callable(self.function):
@@ -54,8 +57,9 @@ class _Query:
 class SensitiveQuery(_Query):
     """A function of a table that no single row can move by more than 1/n of its range.
 
-    A plain function given to a mechanism is taken as one of these, with values in [0, 1]. The
-    sensitivity is **your promise**, and cannot be checked. For a mean over rows, prefer
+    The sensitivity is **your promise**, and cannot be checked: a median, or a mean within a group,
+    breaks it. A plain function is answered as one of these with values in [0, 1], but with
+    ``guaranteed=False``, since nothing was promised. For a mean over rows, prefer
     :class:`StatisticalQuery`, which enforces it and gets narrower intervals. An interval is for
     the function's expected value on a fresh table of the holdout's size.
 
@@ -72,6 +76,10 @@ class SensitiveQuery(_Query):
     def __call__(self, table: Any) -> Any:
         """Return the query's value on a table that you hold."""
         return as_numbers(self.function(table)).astype(np.float64)[()]
+
+
+class _PlainFunction(SensitiveQuery):
+    _is_declared = False
 
 
 class StatisticalQuery(_Query):
@@ -157,7 +165,7 @@ QueryLike = Query | Callable[[Any], Any]
 
 
 def as_query(query: QueryLike) -> Query:
-    return query if isinstance(query, Query) else SensitiveQuery(query)
+    return query if isinstance(query, Query) else _PlainFunction(query)
 
 
 def span_of(query: Query) -> float:
@@ -167,7 +175,17 @@ def span_of(query: Query) -> float:
 def as_numbers(result: Any) -> Any:
     if isinstance(result, np.ma.MaskedArray):
         result = np.ma.filled(result.astype(np.float64), np.nan)
-    array = np.asarray(result)
+    array = np.asarray(result.toarray() if sparse.issparse(result) else result)
     if array.dtype.kind not in "biufO":
         raise HoldoutMisuseError(f"A query must return real numbers; got dtype {array.dtype}.")
-    return array.astype(np.float64) if array.dtype.kind == "O" else array
+    if array.dtype.kind != "O":
+        return array
+    if pandas := nw.dependencies.get_pandas():
+        array = np.where(pandas.isna(array), np.nan, array)
+    try:
+        return array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise HoldoutMisuseError(
+            f"A query must return real numbers; got {type(result).__name__} ({error}). Compare "
+            "text with a value, and evaluate an expression on the table, as in rows.select(...)."
+        ) from None

@@ -4,9 +4,10 @@ import os
 from typing import Any, Literal
 
 from skholdout.mechanisms._accountant import Accountant
-from skholdout.mechanisms._answer import Answer
+from skholdout.mechanisms._answer import Answer, hides_locals
 from skholdout.mechanisms._evaluation import training_values
 from skholdout.mechanisms._guess_and_check import Checker
+from skholdout.mechanisms._overlap import refuse_overlap
 from skholdout.mechanisms._query import QueryLike, as_query
 from skholdout.mechanisms._table import Table, split_table
 
@@ -20,7 +21,7 @@ class ReusableHoldout(Checker):
         The rows to split, or the training rows if ``holdout`` is given. After a split, look only
         at :attr:`train`, since ``data`` contains the holdout.
     holdout : table or Accountant, optional
-        A holdout that you already have.
+        A holdout that you already have. It must share no rows with ``data``.
     holdout_size : float or int, default=0.5
         The fraction, or the number, of rows to hold out if no ``holdout`` is given.
     random_state : int, default=0
@@ -71,22 +72,25 @@ class ReusableHoldout(Checker):
         if isinstance(data, Accountant):
             raise TypeError("Give the training rows first: ReusableHoldout(train, holdout=...).")
         if holdout is None:
-            self._train, holdout = split_table(data, holdout_size, random_state)
+            self._train, rows = split_table(data, holdout_size, random_state)
         elif holdout is data:
             raise ValueError(
                 "The training rows are the holdout itself. Leave out holdout to split."
             )
         else:
             self._train = Table(data, "training table")
-        if not isinstance(holdout, Accountant):
-            holdout = Accountant(holdout, **given)
-        super().__init__(holdout)
+            rows = (
+                holdout._holdout if isinstance(holdout, Accountant) else Table(holdout, "holdout")
+            )
+            refuse_overlap(self._train, rows)
+        super().__init__(holdout if isinstance(holdout, Accountant) else Accountant(rows, **given))
 
     @property
     def train(self) -> Any:
         """The training rows, which you may study freely. Arrays are read-only."""
         return self._train.lend()
 
+    @hides_locals
     def ask(self, query: QueryLike) -> Answer:
         """Answer a query, or a vector of queries in order.
 
@@ -96,7 +100,7 @@ class ReusableHoldout(Checker):
         Parameters
         ----------
         query : StatisticalQuery, SensitiveQuery or callable
-            A plain function is a ``SensitiveQuery`` with values in [0, 1].
+            A plain function is a ``SensitiveQuery`` with values in [0, 1], not guaranteed.
 
         Returns
         -------
@@ -111,4 +115,4 @@ class ReusableHoldout(Checker):
             If the query fails on the holdout. It has ``answers`` too.
         """
         query = as_query(query)
-        return self._check(query, training_values(query, self._train))
+        return self._check(query, *training_values(query, self._train))

@@ -1,7 +1,11 @@
 """A private copy of a table, in whatever container the user brought."""
 
 import copy
+import datetime
 import hashlib
+import itertools
+import math
+import numbers
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +15,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from skholdout.bounds._arguments import finite_number, whole_number
+
+_KEYED_COLUMNS = 64
+_KEYED_OBJECTS = (str, bytes, numbers.Number, datetime.date)
 
 
 class Table:
@@ -40,6 +47,16 @@ class Table:
             for column in _columns(part):
                 digest.update(_canonical_bytes(column))
         return digest.hexdigest()
+
+    def row_keys(self) -> NDArray[np.uint64]:
+        """Return a number for each row, which equal rows share within this process."""
+        keys = np.zeros(self.n_rows, dtype=np.uint64)
+        for part in self._parts:
+            for column in _keyed_columns(part):
+                keys ^= _cell_keys(column)
+                keys ^= keys >> np.uint64(32)
+                keys *= np.uint64(0x9E3779B97F4A7C15)
+        return keys
 
 
 def split_table(data: Any, holdout_size: Any, random_state: Any) -> tuple[Table, Table]:
@@ -131,11 +148,28 @@ def _columns(part: Any) -> Iterator[NDArray[Any]]:
         yield from (column.to_numpy() for column in wrapped.iter_columns())
 
 
+def _keyed_columns(part: Any) -> Iterator[NDArray[Any]]:
+    """Yield enough columns to tell rows apart, at a cost that does not grow with the width."""
+    width = math.prod(part.shape[1:])
+    if sparse.issparse(part):
+        yield part @ np.random.default_rng(0).random(width)
+        return
+    for column in itertools.islice(_columns(part), 0, None, 1 + width // _KEYED_COLUMNS):
+        yield from column.reshape(len(column), -1).T[:_KEYED_COLUMNS]
+
+
+def _cell_keys(column: NDArray[Any]) -> NDArray[np.uint64]:
+    if column.dtype.kind in "mMbiuf":
+        return np.frombuffer(_canonical_bytes(column), dtype=np.uint64)
+    hashes = [hash(cell) if isinstance(cell, _KEYED_OBJECTS) else 0 for cell in column.tolist()]
+    return np.array(hashes, dtype=np.int64).view(np.uint64)
+
+
 def _canonical_bytes(column: NDArray[Any]) -> bytes:
     if column.dtype.kind in "mM":
         return column.astype(f"<{column.dtype.kind}8[us]").tobytes()
     if column.dtype.kind in "biuf":
-        numbers = column.astype("<f8") + 0.0
-        return np.where(np.isnan(numbers), np.nan, numbers).tobytes()
+        floats = column.astype("<f8") + 0.0
+        return np.where(np.isnan(floats), np.nan, floats).tobytes()
     texts = [str(value) for value in column]
     return ascii(["" if text in ("nan", "None", "<NA>") else text for text in texts]).encode()

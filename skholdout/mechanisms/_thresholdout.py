@@ -10,7 +10,7 @@ from skholdout.bounds._arguments import positive_number, whole_number
 from skholdout.bounds._concentration import Floats
 from skholdout.exceptions import HoldoutHaltedError
 from skholdout.mechanisms._accountant import Accountant, NeverCopied
-from skholdout.mechanisms._answer import Answer, failure, in_shape, keeping
+from skholdout.mechanisms._answer import Answer, failure, hides_locals, in_shape, keeping
 from skholdout.mechanisms._evaluation import sealed_values, training_values
 from skholdout.mechanisms._query import QueryLike, as_query, span_of
 from skholdout.mechanisms._table import Table, split_table
@@ -96,6 +96,7 @@ class Thresholdout(NeverCopied):
         """Return the counts so far. The bits are infinite, since no code covers the answers."""
         return Status(self._n_queries, self._n_wrong, 0, math.inf if self._n_queries else 0.0)
 
+    @hides_locals
     def ask(self, query: QueryLike) -> Answer:
         """Answer a query, or a vector of queries in order.
 
@@ -117,8 +118,8 @@ class Thresholdout(NeverCopied):
             If the query fails on the holdout. It has ``answers`` too.
         """
         query = as_query(query)
-        guess = training_values(query, self._train)
-        values = sealed_values(query, self._holdout, guess.shape)
+        guess, labels = training_values(query, self._train)
+        values = sealed_values(query, self._holdout, guess.shape, labels)
         unit = span_of(query) / math.sqrt(self._holdout.n_rows)
         with self._lock:
             noisy, wrong = self._compare(

@@ -8,7 +8,7 @@ import numpy as np
 from skholdout.accounting import Transcript
 from skholdout.bounds._arguments import whole_number
 from skholdout.mechanisms._accountant import Disclosure, Mechanism
-from skholdout.mechanisms._answer import Answer, failure, in_shape
+from skholdout.mechanisms._answer import Answer, failure, hides_locals, in_shape
 from skholdout.mechanisms._evaluation import sealed_values, shape_of
 from skholdout.mechanisms._query import QueryLike, as_query, span_of
 
@@ -35,13 +35,14 @@ class TruncatedEstimator(Mechanism):
         super().__init__(holdout)
         self._bits = int(bits or max(1, math.ceil(math.log2(self._holdout.n_rows) / 2)))
 
+    @hides_locals
     def ask(self, query: QueryLike, *, size: int | None = None) -> Answer:
         """Answer a query, or a vector of queries.
 
         Parameters
         ----------
         query : StatisticalQuery, SensitiveQuery or callable
-            A plain function is a ``SensitiveQuery`` with values in [0, 1].
+            A plain function is a ``SensitiveQuery`` with values in [0, 1], not guaranteed.
         size : int, optional
             The length of a vector.
 

@@ -105,6 +105,30 @@ def test_what_is_no_table_is_refused(table, message):
         Accountant(table)
 
 
+def test_a_mechanism_is_not_its_accountant():
+    with pytest.raises(TypeError, match=r"\.accountant"):
+        GuessAndCheck(ReusableHoldout(COIN))
+
+
+def test_a_sparse_result_is_read_as_dense():
+    query = CountingQuery(lambda table: table > 19)
+    answer = ReusableHoldout(sparse.csr_array(AGES)).ask(query)
+    assert answer.value == ReusableHoldout(AGES).ask(query).value
+
+
+@pytest.mark.parametrize(
+    ("table", "function", "message"),
+    [
+        (pd.DataFrame(COLUMNS).convert_dtypes(), lambda table: table.town == "a", "NaN"),
+        (pd.DataFrame(COLUMNS), lambda table: table.town, "real numbers"),
+        (pl.DataFrame(COLUMNS), lambda table: pl.col("age") < 20, "got Expr"),
+    ],
+)
+def test_what_is_no_number_is_explained(table, function, message):
+    with pytest.raises(HoldoutMisuseError, match=message):
+        ReusableHoldout(table).ask(CountingQuery(function))
+
+
 def test_each_mechanism_pays_for_what_the_others_revealed():
     account = Accountant(COIN)
     assert all(len(column) == 0 for column in account.history().values())
