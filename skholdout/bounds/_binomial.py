@@ -1,4 +1,4 @@
-"""Intervals for a mean of independent values in [0, 1], at levels given as logarithms."""
+"""The interval for a binomial rate, at levels given as logarithms."""
 
 import math
 
@@ -15,12 +15,6 @@ def binomial_interval(successes: int, trials: int, log_delta: float) -> tuple[fl
         _binomial_lower(successes, trials, log_tail),
         1 - _binomial_lower(trials - successes, trials, log_tail),
     )
-
-
-def chernoff_interval(mean: float, n_rows: int, log_delta: float) -> tuple[float, float]:
-    """Return Hoeffding's relative-entropy interval for any independent values in [0, 1]."""
-    limit = (math.log(2) - log_delta) / n_rows
-    return _chernoff_lower(mean, limit), 1 - _chernoff_lower(1 - mean, limit)
 
 
 def _binomial_lower(successes: int, trials: int, log_tail: float) -> float:

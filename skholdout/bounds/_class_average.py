@@ -8,15 +8,18 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtr, logsumexp
+from scipy.stats import binom
 
 Floats = NDArray[np.float64]
 
 # Guesses at the variance of one trial, and the share of the error rate spent on each.
 _VARIANCES = np.array([0.16, 0.03, 0.004, 0.0004])
 _SHARES = np.array([0.85, 0.09, 0.04, 0.02])
-# These two limit the work. Both only widen the interval.
+# These three limit the work. They only widen the interval.
 _LARGEST_TILT = 4000.0
-_MOST_THINNED_COUNTS = 128
+_MOST_THINNED_COUNTS = 64
+# Where the losses that coins keep are cut into cells, in standard deviations from their mean.
+_LOSS_CUTS = np.array([-1.5, -0.5, 0.5, 1.5])
 
 
 def class_average_interval(
@@ -40,28 +43,52 @@ def class_average_interval(
         return 0.0, 1.0
     tilts = np.minimum(np.sqrt(2 * log_goals / variances), _LARGEST_TILT)
 
-    def lowest(wins: Floats, halve_wins: bool, losses: Floats) -> float:
+    def lowest(upper: bool) -> float:
         evidence = sum(
-            _mean_log_estimate(int(won), halve_wins, lost, tilts)
-            for won, lost in zip(wins, losses, strict=True)
+            _evidence(int(hit), int(miss), tilts, halve_hits, halve_misses, upper)
+            for hit, miss in zip(hits, misses, strict=True)
         )
-        return max(0.0, float(np.max((evidence - log_goals) / tilts)) / len(wins))
+        return max(0.0, float(np.max((evidence - log_goals) / tilts)) / len(hits))
 
-    return (
-        lowest(hits, halve_hits, misses / (1 + halve_misses)),
-        1 - lowest(misses, halve_misses, hits / (1 + halve_hits)),
-    )
+    return lowest(upper=False), 1 - lowest(upper=True)
 
 
-def _mean_log_estimate(wins: int, halve: bool, losses: float, tilts: Floats) -> Floats:
-    """Average the log estimate over the wins that fair coins would keep, rounding them down."""
-    if not halve or wins == 0:
-        return _log_estimates(np.array([wins]), losses, tilts)[:, 0]
-    reach = 2.5 * math.sqrt(wins)
-    ends = max(0.0, wins / 2 - reach), min(wins, wins / 2 + reach)
-    kept = np.unique(np.linspace(*ends, _MOST_THINNED_COUNTS).round().astype(np.int64))
-    below = np.where(kept > 0, bdtr(np.maximum(kept - 1, 0), wins, 0.5), 0.0)
-    return _log_estimates(kept, losses, tilts) @ np.diff(below, append=1.0)
+def _evidence(
+    hits: int, misses: int, tilts: Floats, halve_hits: bool, halve_misses: bool, upper: bool
+) -> Floats:
+    """Return one class's log estimate, averaged over the coins that halve its counts.
+
+    The coins of its hits are its own, so their average is taken inside the logarithm. Those of its
+    misses are shared with other classes, so theirs is taken outside.
+    """
+    if not upper:
+        kept, chances = _rounded_down(hits, halve_hits)
+        estimates = _log_estimates(kept, misses / (1 + halve_misses), tilts)
+        return np.asarray(logsumexp(estimates, b=chances, axis=1))
+    kept, chances = _rounded_down(misses, halve_misses)
+    losses, loss_chances = _cell_means(hits, halve_hits)
+    estimates = np.stack([_log_estimates(kept, lost, tilts) for lost in losses], axis=-1)
+    return np.asarray(logsumexp(estimates, b=loss_chances, axis=-1) @ chances)
+
+
+def _rounded_down(count: int, halve: bool) -> tuple[NDArray[np.int64], Floats]:
+    """Return the law of the number that fair coins keep, rounded down to a grid."""
+    if not halve or count == 0:
+        return np.array([count]), np.ones(1)
+    reach = 2.5 * math.sqrt(count)
+    ends = max(0.0, count / 2 - reach), min(count, count / 2 + reach)
+    kept = np.union1d(0, np.linspace(*ends, _MOST_THINNED_COUNTS).round().astype(np.int64))
+    return kept, np.diff(bdtr(kept[1:] - 1, count, 0.5), prepend=0.0, append=1.0)
+
+
+def _cell_means(count: int, halve: bool) -> tuple[Floats, Floats]:
+    """Return the law of the number that fair coins keep, replaced by its mean in each cell."""
+    if not halve or count == 0:
+        return np.array([float(count)]), np.ones(1)
+    cuts = np.unique(np.r_[-1, np.floor((count + _LOSS_CUTS * math.sqrt(count)) / 2), count])
+    chances = np.diff(binom.cdf(cuts, count, 0.5))
+    totals = count / 2 * np.diff(binom.cdf(cuts - 1, count - 1, 0.5))
+    return totals[chances > 0] / chances[chances > 0], chances[chances > 0]
 
 
 def _log_estimates(wins: NDArray[np.int64], losses: float, tilts: Floats) -> Floats:

@@ -3,10 +3,11 @@ import math
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from skholdout.bounds import _betting
 from skholdout.bounds._auc import block_aucs, deal_blocks
-from skholdout.bounds._betting import mean_interval, ratio_interval, shuffled
+from skholdout.bounds._betting import average_interval, mean_interval, ratio_interval, shuffled
 
 SEQUENCES = np.array(list(itertools.product([0.0, 1.0], repeat=7)))
 
@@ -45,6 +46,48 @@ def test_a_small_variance_narrows_the_interval_even_in_a_sorted_table():
     low, high = mean_interval(shuffled(values), (0, 10), math.log(0.05))
     hoeffding = 2 * 10 * math.sqrt(math.log(40) / 10_000)
     assert low < 5 < high < low + hoeffding / 10
+
+
+@pytest.mark.parametrize("n_rows", [70, 150])
+def test_the_fixed_shuffle_covers_a_sorted_table_by_enumeration(n_rows):
+    counts = np.arange(n_rows + 1)
+
+    def worst_miss_rate(reorder):
+        tables = (reorder(1.0 * (counts[1:] <= count)) for count in counts)
+        low, high = np.transpose([mean_interval(table, (0, 1), math.log(0.05)) for table in tables])
+        rates = np.clip(np.r_[low - 1e-9, high + 1e-9], 0, 1)[:, None]
+        chances = stats.binom.pmf(counts, n_rows, rates)
+        return (chances * ((rates < low) | (rates > high))).sum(axis=1).max()
+
+    assert worst_miss_rate(shuffled) <= 0.05 < worst_miss_rate(lambda table: table)
+
+
+def test_an_average_excludes_only_means_whose_average_wealth_reaches_the_goal():
+    rng = np.random.default_rng(0)
+    samples = [rng.beta(5, 1, (1, 40)), rng.beta(1, 1, (3, 300))]
+    means, log_goal = np.linspace(0, 1, 1001), math.log(2 / 0.05)
+
+    def least_average(samples):
+        wealths = []
+        for sample in samples:
+            ones = np.ones_like(sample)
+            bets = _betting._plan_bets(sample, ones, log_goal)
+            wealths.append([_betting._log_wealth(sample, ones, bets, mean) for mean in means])
+        allowed = np.logaddexp.outer(*wealths) < log_goal + math.log(2)
+        return np.add.outer(means, means)[allowed].min() / 2
+
+    low, high = average_interval(samples, (0, 1), math.log(0.05))
+    for found, side in (low, samples), (1 - high, [1 - sample for sample in samples]):
+        assert 0 <= least_average(side) - found < 0.003
+
+
+def test_an_average_of_many_means_is_as_narrow_as_one():
+    values = np.random.default_rng(0).random(300)
+    alone = np.diff(mean_interval(values, (0, 1), -3.0))
+    assert alone <= np.diff(average_interval([values] * 12, (0, 1), -3.0)) < 1.05 * alone
+    low, high = average_interval([values, np.empty(0)], (0, 1), -3.0)
+    assert 0.2 < low < 0.25 < 0.75 < high < 0.8
+    assert average_interval([np.empty(0)] * 2, (-1, 1), -3.0) == (-1, 1)
 
 
 def test_no_data_or_no_level_leaves_the_whole_range():

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 from scipy.special import logsumexp
 
-from skholdout.bounds._binomial import binomial_interval, chernoff_interval
+from skholdout.bounds._binomial import binomial_interval
 
 
 def worst_miss_rate(intervals):
@@ -20,10 +20,6 @@ def worst_miss_rate(intervals):
 def test_intervals_cover_every_rate_exactly(n):
     log_delta = math.log(0.1)
     assert worst_miss_rate([binomial_interval(k, n, log_delta) for k in range(n + 1)]) <= 0.1
-    if n:
-        assert (
-            worst_miss_rate([chernoff_interval(k / n, n, log_delta) for k in range(n + 1)]) <= 0.1
-        )
 
 
 def test_forgetting_the_second_tail_is_caught():

@@ -7,21 +7,19 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from skholdout.bounds._class_average import _mean_log_estimate, class_average_interval
+from skholdout.bounds._class_average import _cell_means, _evidence, class_average_interval
 
 TILTS = np.array([0.3, 1.0, 4.0])
 CONFUSION = np.array([[0.5, 0.08, 0.02], [0.1, 0.15, 0.05], [0.0, 0.06, 0.04]])
 
 
 @cache
-def log_estimate(wins, halve, losses):
-    return _mean_log_estimate(wins, halve, losses, TILTS)
+def log_estimate(hits, misses, halve_hits=False, halve_misses=False, upper=False):
+    return _evidence(hits, misses, TILTS, halve_hits, halve_misses, upper)
 
 
 def test_the_estimate_is_unbiased_for_the_truncated_series():
-    mean = sum(
-        stats.binom.pmf(k, 9, 0.3) * np.exp(log_estimate(k, False, 9 - k)) for k in range(10)
-    )
+    mean = sum(stats.binom.pmf(k, 9, 0.3) * np.exp(log_estimate(k, 9 - k)) for k in range(10))
     assert mean == pytest.approx(sum((0.3 * TILTS) ** j / math.factorial(j) for j in range(10)))
 
 
@@ -31,14 +29,10 @@ def mean_wealth(halve_hits, upper):
     for cells in itertools.combinations_with_replacement(np.flatnonzero(CONFUSION), 5):
         table = np.bincount(cells, minlength=9).reshape(3, 3)
         orders = math.factorial(5) / math.prod(map(math.factorial, Counter(cells).values()))
-        sides = [
-            (np.diag(table), halve_hits),
-            (table.sum(0) + table.sum(1) - 2 * np.diag(table), True),
-        ]
-        (wins, halve_wins), (losses, halve_losses) = sides[::-1] if upper else sides
+        errors = table.sum(0) + table.sum(1) - 2 * np.diag(table)
         evidence = sum(
-            log_estimate(int(won), halve_wins, lost / (1 + halve_losses))
-            for won, lost in zip(wins, losses, strict=True)
+            log_estimate(int(hit), int(miss), halve_hits, True, upper)
+            for hit, miss in zip(np.diag(table), errors, strict=True)
         )
         total += orders * CONFUSION.ravel()[list(cells)].prod() * np.exp(evidence)
     hits = np.diag(CONFUSION)
@@ -51,6 +45,25 @@ def mean_wealth(halve_hits, upper):
 @pytest.mark.parametrize("halve_hits", [False, True])
 def test_shared_errors_give_evidence_whose_mean_is_at_most_one(halve_hits, upper):
     assert (mean_wealth(halve_hits, upper) <= 1).all()
+
+
+@pytest.mark.parametrize("count", [1, 2, 7, 400])
+def test_cell_means_keep_the_mean_and_most_of_the_variance(count):
+    means, chances = _cell_means(count, True)
+    assert (chances.sum(), means @ chances) == pytest.approx((1, count / 2))
+    assert 0.85 < (means - count / 2) ** 2 @ chances / (count / 4) <= 1 + 1e-9
+
+
+@pytest.mark.parametrize("upper", [False, True])
+def test_averaging_over_coins_wastes_nothing_for_a_class_alone_with_its_hits(upper):
+    """With misses counted whole, all coins are averaged exactly, so the estimate is unbiased."""
+    rate = 0.7 / (0.7 + 2 * 0.3)
+    mean = sum(
+        stats.binom.pmf(k, 30, 0.7) * np.exp(log_estimate(k, 30 - k, True, False, upper))
+        for k in range(31)
+    ) / np.exp(TILTS * (1 - rate if upper else rate))
+    assert (mean <= 1 + 1e-9).all()
+    assert mean[-1] > 0.98
 
 
 def test_two_rare_classes_are_covered_by_enumeration():

@@ -3,14 +3,15 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from operator import sub
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from skholdout.bounds._auc import block_aucs, deal_blocks
-from skholdout.bounds._betting import mean_interval
+from skholdout.bounds._betting import average_interval, mean_interval
 from skholdout.model_selection._metrics._formula import (
     Bound,
     Classes,
@@ -18,8 +19,8 @@ from skholdout.model_selection._metrics._formula import (
     Formula,
     Interval,
     Observed,
+    Span,
     UnsupportedError,
-    average_intervals,
     class_scores,
     encode,
     has_exactly_these_classes,
@@ -98,26 +99,26 @@ class RocAuc(Formula):
     def _all_pairs(self, *models: Observed) -> Interval:
         members = _members(models[0])
         if not all(len(rows) for rows in members):
-            return _block_interval([np.empty(0)] * len(models))
+            return partial(mean_interval, np.empty(0), _range_for(models))
         dealt, pairs = deal_blocks(members), _pairs(len(members))
 
         def blocks(scores: Floats) -> Floats:
             total = sum(block_aucs(scores[:, high], dealt[high], dealt[low]) for high, low in pairs)
             return np.asarray(total) / len(pairs)
 
-        return _block_interval([blocks(class_scores(seen)) for seen in models])
+        values = reduce(sub, [blocks(class_scores(seen)) for seen in models])
+        return partial(mean_interval, values, _range_for(models))
 
     def _each_contest(self, *models: Observed) -> Interval:
-        intervals = []
+        samples = []
         for contests in zip(*map(self._contests, models), strict=True):
             _, *members = contests[0]
             if all(len(rows) for rows in members):
                 dealt = deal_blocks(members)
-                blocks = [block_aucs(contest.scores, *dealt) for contest in contests]
+                samples.append(reduce(sub, [block_aucs(each.scores, *dealt) for each in contests]))
             else:
-                blocks = [np.empty(0)] * len(models)
-            intervals.append(_block_interval(blocks))
-        return partial(average_intervals, intervals)
+                samples.append(np.empty(0))
+        return partial(average_interval, samples, _range_for(models))
 
 
 @dataclass(frozen=True)
@@ -160,10 +161,8 @@ def _placements(high: Floats, up: Floats, low: Floats, down: Floats) -> tuple[Fl
     return share_below(low_ranks, down)[high_ranks], 1 - share_below(high_ranks, up)[low_ranks]
 
 
-def _block_interval(blocks: list[Floats]) -> Interval:
-    if len(blocks) == 1:
-        return partial(mean_interval, blocks[0], (0.0, 1.0))
-    return partial(mean_interval, blocks[0] - blocks[1], (-1.0, 1.0))
+def _range_for(models: tuple[Observed, ...]) -> Span:
+    return (0.0, 1.0) if len(models) == 1 else (-1.0, 1.0)
 
 
 def _indicators(seen: Observed) -> NDArray[np.bool_]:
