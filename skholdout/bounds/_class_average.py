@@ -103,9 +103,11 @@ def _log_estimates(wins: NDArray[np.int64], losses: float, tilts: Floats) -> Flo
     log_terms = np.zeros((len(wins), len(steps) + 1))
     with np.errstate(divide="ignore"):
         log_terms[:, 1:] = np.log(ratios).cumsum(axis=1)
-    return np.array(
-        [
-            logsumexp(log_terms[:, : length + 1] + np.arange(length + 1) * math.log(tilt), axis=1)
-            for tilt, length in zip(tilts, lengths, strict=True)
-        ]
-    )
+    estimates = []
+    for tilt, length in zip(tilts, lengths, strict=True):
+        # This is logsumexp, several times quicker than SciPy's on a large holdout.
+        terms = log_terms[:, : length + 1] + np.arange(length + 1) * math.log(tilt)
+        peak = terms.max(axis=1, keepdims=True)
+        sums = np.exp(terms - peak, out=np.zeros_like(terms), where=terms > peak - 50).sum(axis=1)
+        estimates.append(peak[:, 0] + np.log(sums))
+    return np.array(estimates)

@@ -71,14 +71,16 @@ class ClippedCustomLoss(ClippedLoss):
             run.row_scores = run_withheld(partial(_score_each_row, run))
         if run.row_scores is None or np.isnan(run.row_scores).any():
             raise ValueError(NOT_A_ROW_MEAN.format(name=self.name))
-        losses = -run.row_scores
+        self._check_sign(-run.row_scores)
+        return run.observe()._replace(response=-run.row_scores)
+
+    def _check_sign(self, losses: Floats) -> None:
         low, high = self.formula.value_range
         if losses.any() and (low >= 0 >= losses.max() or high <= 0 <= losses.min()):
             raise ValueError(
                 "loss_range bounds the loss, which is minus the score, but it has the sign of "
                 "this scorer's scores. For scores between a and b, pass loss_range=(-b, -a)."
             )
-        return run.observe()._replace(response=losses)
 
     def is_row_mean_on_mistakes(self, run: Run) -> bool:
         rows, labels = _rows_with_mistakes(run)
@@ -86,13 +88,14 @@ class ClippedCustomLoss(ClippedLoss):
         def score(chosen: slice) -> float:
             return run.score_subset(rows[chosen], take_rows(run.rows.y, labels[chosen]), None)
 
-        def is_mean() -> bool:
-            each = np.array([score(slice(row, row + 1)) for row in range(len(rows))])
-            gap = abs(score(slice(None)) - each.mean())
-            return not gap > 1e-4 * np.abs(each).mean()
-
-        # A scorer may rightly fail on a label that does not belong to its row.
-        return run_withheld(is_mean) is not False
+        parts = [slice(None), *(slice(row, row + 1) for row in range(len(rows)))]
+        scores = run_withheld(lambda: np.array([score(part) for part in parts]))
+        if scores is None or not np.isfinite(scores).all():
+            return True  # a scorer may rightly fail on a label that does not belong to its row
+        together, each = scores[0], scores[1:]
+        if not run.row_scores.any():
+            self._check_sign(-each)
+        return bool(abs(together - each.mean()) <= 1e-4 * np.abs(each).mean())
 
 
 def response_itself(seen: Observed) -> Floats:

@@ -282,6 +282,8 @@ def test_a_range_of_negative_scores_is_not_taken_for_one_of_losses():
     model, rows = trial_of("regression")
     with pytest.raises(ValueError, match=r"\(-b, -a\)"):
         metric.score(Trial(model, rows.take(np.arange(20))))
+    with pytest.raises(ValueError, match=r"\(-b, -a\)"):
+        plan(metric, memorised())
 
 
 @pytest.mark.parametrize(
