@@ -83,10 +83,10 @@ def memory(X):
 
 
 def scaling(X):
-    large = np.tile(X, (12, 1))
+    large = np.tile(X, (18, 1))
     one, two = best_seconds(partial(fit, large, 1), partial(fit, large, 2), repeats=2)
-    report("12 million rows, n_jobs=1, seconds", one)
-    report("12 million rows, speed-up of n_jobs=2", one / two, at_least=1.6)
+    report("18 million rows, n_jobs=1, seconds", one)
+    report("18 million rows, speed-up of n_jobs=2", one / two, at_least=1.6)
     for n_rows, width in ((1_000, 8), (20_000, 16), (200_000, 64)):
         small = X[:n_rows, :width]
         one, two = best_seconds(partial(fit, small, 1), partial(fit, small, 2), repeats=7)
