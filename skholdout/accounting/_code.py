@@ -16,6 +16,10 @@ CERTIFICATE_FAILURE = 1 / 64
 ESTIMATE_FAILURE = 1 / 1024
 _BELL_WEIGHT = 0.9
 
+CERTIFICATE_STEP = 0.14
+"""A certificate's grid step as a share of its half-width. Rounding widens an interval by half of
+it; a finer grid would cost bits, which widen all later ones."""
+
 
 @dataclass(frozen=True)
 class Pattern:

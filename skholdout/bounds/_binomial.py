@@ -2,7 +2,10 @@
 
 import math
 
-from scipy.special import betaincinv, rel_entr
+import numpy as np
+from scipy.special import betaincinv
+
+from skholdout.bounds._relative_entropy import lower_ends
 
 # Below this the inverse beta function loses accuracy, and the Chernoff bound is nearly as tight.
 _LOG_SMALLEST_EXACT_TAIL = -100.0
@@ -24,15 +27,4 @@ def _binomial_lower(successes: int, trials: int, log_tail: float) -> float:
         low = float(betaincinv(successes, trials - successes + 1, math.exp(log_tail)))
         if math.isfinite(low):
             return low
-    return _chernoff_lower(successes / trials, -log_tail / trials)
-
-
-def _chernoff_lower(mean: float, limit: float) -> float:
-    outside, inside = 0.0, mean
-    for _ in range(50):
-        middle = (outside + inside) / 2
-        if rel_entr(mean, middle) + rel_entr(1 - mean, 1 - middle) > limit:
-            outside = middle
-        else:
-            inside = middle
-    return outside
+    return float(lower_ends(np.array(successes / trials), -log_tail / trials))

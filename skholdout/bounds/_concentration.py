@@ -5,9 +5,9 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import xlogy
 
 from skholdout.bounds._binomial import binomial_interval
+from skholdout.bounds._relative_entropy import lower_ends
 
 Floats = NDArray[np.float64]
 
@@ -44,7 +44,7 @@ def mean_interval(
     span = high - low
     # The upper end is the lower end of the mirrored mean.
     means = np.clip(np.array([np.subtract(lowest, low), np.subtract(high, highest)]) / span, 0, 1)
-    ends = _lower_ends(means, (math.log(2) - log_delta) / n_rows)
+    ends = lower_ends(means, (math.log(2) - log_delta) / n_rows)
     return low + span * ends[0], high - span * ends[1]
 
 
@@ -70,26 +70,3 @@ def count_interval(
     low, high = ends[places[: len(fewest)], 0], ends[places[len(fewest) :], 1]
     # Rounding inwards to whole counts must not leave the answer outside its own interval.
     return np.minimum(low, np.clip(lowest, 0, 1)), np.maximum(high, np.clip(highest, 0, 1))
-
-
-def _lower_ends(means: Floats, limit: float) -> Floats:
-    """Solve ``KL(mean || p) = limit`` for ``p`` below each mean.
-
-    The relative entropy is convex and falling in ``log p``, so Newton's steps from below never
-    pass the root: stopping early only widens the interval.
-    """
-    positive = means > 1e-12
-    mean = np.where(positive, means, 0.5)
-    rest = 1 - mean
-    excess = xlogy(mean, mean) + xlogy(rest, rest) - limit
-    with np.errstate(divide="ignore", under="ignore"):
-        pinsker = np.log(np.maximum(mean - math.sqrt(limit / 2), 0))
-        log_end = np.maximum(pinsker, excess / mean)
-        end = np.exp(log_end)
-        for _ in range(60):
-            gap = excess - mean * log_end - rest * np.log1p(-end)
-            log_end = log_end + gap * (1 - end) / (mean - end)
-            previous, end = end, np.exp(log_end)
-            if np.all(end - previous <= 1e-12):
-                break
-    return np.where(positive, end, 0.0)

@@ -5,7 +5,12 @@ import functools
 from collections.abc import Callable
 from typing import Literal
 
-from skholdout.accounting import Transcript, log_least_likely_pattern, log_wrong_symbol
+from skholdout.accounting import (
+    CERTIFICATE_STEP,
+    Transcript,
+    log_least_likely_pattern,
+    log_wrong_symbol,
+)
 from skholdout.bounds._arguments import (
     finite_number,
     log_error_rate,
@@ -68,7 +73,7 @@ def certificate_width(
     steps: int = 1,
     confidence_level: float = 0.95,
 ) -> float:
-    """Return half the length of a search's first certificate of accuracy, before rounding.
+    """Return half the length of a search's first certificate of accuracy, rounding included.
 
     Parameters
     ----------
@@ -96,7 +101,7 @@ def certificate_width(
     allowance = _dearest(n_queries, n_wrong, steps).log_certificate_allowance()
     log_delta = log_error_rate(confidence_level) + allowance
     low, high = binomial_interval(round(accuracy * n_rows), n_rows, log_delta)
-    return (high - low) / 2
+    return min(0.5, (1 + CERTIFICATE_STEP / 2) * (high - low) / 2)
 
 
 def holdout_size(

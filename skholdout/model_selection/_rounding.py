@@ -9,13 +9,10 @@ from typing import NamedTuple
 
 from scipy.special import ndtri_exp
 
-from skholdout.accounting import log_grid_symbol
+from skholdout.accounting import CERTIFICATE_STEP, log_grid_symbol
 from skholdout.bounds._binomial import binomial_interval
 from skholdout.model_selection._metrics import Evidence
 
-# The grid's step as a share of the half-width. Rounding widens an interval by half of it; a
-# finer grid would cost bits, which widen all later ones.
-_STEP = 0.14
 _WIDTHS_PER_DOUBLING = 8
 _WIDTH_DOUBT = 2.5
 _SKEW_DOUBT = 1.3
@@ -42,7 +39,7 @@ class Shown(NamedTuple):
 
 def show_proportion(score: float, n_rows: int, guess: Expectation, log_delta: float) -> Shown:
     """Reveal one cell of a grid on the arcsine scale, where the standard error is constant."""
-    step = _STEP * normal_quantile(log_delta)
+    step = CERTIFICATE_STEP * normal_quantile(log_delta)
     centre = math.asin(math.sqrt(min(max(guess.score, 0.0), 1.0)))
 
     def symbol_of(count: int) -> int:
@@ -66,7 +63,7 @@ def show_interval(evidence: Evidence, guess: Expectation, log_delta: float) -> S
     below, above = half_widths(evidence, log_delta, least=min(guess.below, guess.above) / 1024)
     down, below = _round_up(below, guess.below)
     up, above = _round_up(above, guess.above)
-    step = _STEP * (below + above) / 2
+    step = CERTIFICATE_STEP * (below + above) / 2
     symbol = round((evidence.score - guess.score) / step)
     score = guess.score + step * symbol
     return Shown(
@@ -76,7 +73,7 @@ def show_interval(evidence: Evidence, guess: Expectation, log_delta: float) -> S
         [down, up, symbol],
         log_grid_symbol(down, _WIDTH_DOUBT)
         + log_grid_symbol(up - down, _SKEW_DOUBT)
-        + log_grid_symbol(symbol, guess.doubt / (_STEP * normal_quantile(log_delta))),
+        + log_grid_symbol(symbol, guess.doubt / (CERTIFICATE_STEP * normal_quantile(log_delta))),
     )
 
 
