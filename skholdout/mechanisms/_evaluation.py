@@ -2,8 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from narwhals.dependencies import (
@@ -25,8 +24,6 @@ MAX_VECTOR_SIZE = 10**7
 Shape = tuple[int, ...]
 Labels = list[str] | None
 """The names of a vector's members, where it has any."""
-
-T = TypeVar("T")
 
 # Enough for a mean of single-precision values that lands just past the end of its range.
 _ROUNDING = 1e-6
@@ -106,7 +103,7 @@ def sealed_values(query: Query, holdout: Table, shape: Shape, labels: Labels = N
             values = values[[positions[label] for label in labels]]
         return np.clip(values[: count_leading(_allowed(values, query))], *query.value_range)
 
-    values = _run_sealed(compute)
+    values = run_withheld(compute)
     return np.empty(0) if values is None else values
 
 
@@ -120,7 +117,7 @@ def sealed_rows(query: StatisticalQuery, holdout: Table, shape: Shape) -> Any:
         columns = rows.reshape(len(rows), -1).T
         return columns[: count_leading(~np.isnan(columns).any(axis=1))]
 
-    columns = _run_sealed(compute)
+    columns = run_withheld(compute)
     return np.empty((0, holdout.n_rows)) if columns is None else columns
 
 
@@ -136,16 +133,6 @@ def index_labels(vector: Any) -> Labels:
     index = vector.index
     is_numbering = isinstance(index, get_pandas().RangeIndex)
     return None if is_numbering else [str(label) for label in index]
-
-
-def _run_sealed(compute: Callable[[], T]) -> T | None:
-    try:
-        return run_withheld(compute)
-    except (KeyboardInterrupt, SystemExit):
-        raise
-    except BaseException:
-        # A panic in polars is no Exception, and its message may quote the rows.
-        return None
 
 
 def _allowed(values: Floats, query: Query) -> Any:

@@ -18,7 +18,9 @@ def run_withheld(compute: Callable[[], T]) -> T | None:
     with _warnings_dropped():
         try:
             return compute()
-        except Exception:
+        except (KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException:  # a panic in polars is no Exception
             # Returning, not raising, keeps the original out of any later error's context.
             return None
 

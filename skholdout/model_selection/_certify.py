@@ -149,7 +149,7 @@ def _key(candidates: list[Candidate], seal: Seal, metric: Metric, level: float) 
     contents = seal.contents()
     holdout = contents.holdout
     parts: list[Any] = [digest(contents.locator.holdout), holdout.groups, holdout.sample_weight]
-    parts += [contents.sampling, seal.drop_in, metric.name, metric.score_range, float(level)]
+    parts += [contents.sampling, seal.drop_in, metric, float(level)]
     for candidate in candidates:
         trial = _trial(candidate.model, contents.rehearsal)
         outputs = (np.asarray(_provenance.responses(trial)), np.asarray(metric.score(trial)))

@@ -5,7 +5,7 @@
 
 import hashlib
 import pickle
-from types import CodeType, FunctionType, SimpleNamespace
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -37,7 +37,10 @@ def _value_of(obj: Any) -> list[Any] | None:
     # Lambdas and a notebook's functions have no name that fixes their code.
     if isinstance(obj, FunctionType) and (obj.__module__ == "__main__" or "<" in obj.__qualname__):
         cells = [cell.cell_contents for cell in obj.__closure__ or ()]
-        return [obj.__code__, obj.__defaults__, obj.__kwdefaults__, cells]
+        used = [obj.__globals__.get(name) for name in obj.__code__.co_names]
+        return [obj.__code__, obj.__defaults__, obj.__kwdefaults__, cells, used]
+    if isinstance(obj, ModuleType):
+        return [obj.__name__]
     if isinstance(obj, CodeType):
         return [obj.co_code, obj.co_consts, obj.co_names]
     if isinstance(obj, type) and "<locals>" in obj.__qualname__:

@@ -64,6 +64,18 @@ def test_a_redefined_function_does_not_get_the_old_certificate():
     assert scores[0] > 0.7 > 0.3 > scores[1]
 
 
+def test_scorers_that_agree_in_name_and_on_development_rows_get_their_own_certificates():
+    cv, _, X_dev, y_dev = sealed()
+    model = tree().fit(X_dev, y_dev)
+
+    def certified(price):
+        scorer = GuessAndCheckScorer(cv, lambda m, X, y: -price * np.mean(m.predict(X) != y))
+        return scorer.certify(model).score
+
+    assert certified(10) < 5 * certified(1) == 5 * certified(1)
+    assert cv.status().n_certificates == 2
+
+
 def test_a_model_with_a_lambda_is_certified_once():
     cv, scorer, _, _ = sealed()
     model = make_pipeline(FunctionTransformer(lambda X: X), Vote(SIGNAL).fit())
