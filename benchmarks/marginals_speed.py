@@ -93,12 +93,27 @@ def scaling(X):
         report(f"{n_rows:,} x {width}, time of n_jobs=2 over n_jobs=1", two / one, at_most=1.25)
 
 
+def scaling_of_tables(rng):
+    """Wider columns are counted as tables, by worker processes."""
+    X = rng.integers(8, size=(5 * 10**6, 20), dtype=np.uint8)
+
+    def fit_tables(n_jobs):
+        PrivateMarginalsTransformer(3, degree=3, domain=range(8), n_jobs=n_jobs).fit(X)
+
+    one, cold = best_seconds(partial(fit_tables, 1), partial(fit_tables, 2), repeats=1)
+    (warm,) = best_seconds(partial(fit_tables, 2), repeats=1)
+    report("1,350 tables of 5 million rows, n_jobs=1, seconds", one)
+    report("speed-up of n_jobs=2, starting the processes", one / cold, at_least=1.6)
+    report("speed-up of n_jobs=2, with the processes running", one / warm, at_least=1.6)
+
+
 def main():
     rng = np.random.default_rng(0)
     X = rng.integers(2, size=(10**6, N_COLUMNS), dtype=np.uint8)
     against_peers(X, rng)
     memory(X)
     scaling(X)
+    scaling_of_tables(rng)
 
 
 if __name__ == "__main__":

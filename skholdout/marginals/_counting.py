@@ -17,6 +17,8 @@ Block = tuple[np.ndarray, int]
 
 _BATCH_ROWS = 2**16
 _BATCH_VALUES = 2**23
+_TABLE_NANOSECONDS = 2
+_PROCESS_START_NANOSECONDS = 3e9
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,17 @@ class Tally:
     @property
     def work_per_row(self) -> float:
         """A rough cost of one row, in nanoseconds, to decide whether workers would pay."""
-        return 2 * len(self._sizes) + self._parity_ends[-1] / 64 + 2 * len(self._tables)
+        tables = _TABLE_NANOSECONDS * len(self._tables)
+        return 2 * len(self._sizes) + self._parity_ends[-1] / 64 + tables
+
+    def preferred_workers(self, n_rows: int) -> str:
+        """Return the kind of joblib worker that counts this many rows soonest.
+
+        Threads start at once and need no copy of the rows, and parities are counted without the
+        GIL. Tables mostly hold it, so long work on them is worth starting processes.
+        """
+        table_work = n_rows * _TABLE_NANOSECONDS * len(self._tables)
+        return "processes" if table_work > _PROCESS_START_NANOSECONDS else "threads"
 
     def coded(self, chunks: Iterable[Chunk]) -> Iterator[Block]:
         """Yield the cells of the rows, with small chunks gathered into blocks worth counting."""

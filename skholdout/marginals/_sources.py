@@ -56,7 +56,8 @@ class MemorySource(Source):
         ]
         total = np.zeros(tally.length, np.int64)
         with progress_bar(verbose) as bar:
-            add_results(total, tasks, n_jobs if n_tasks > 1 else 1, bar)
+            prefer = tally.preferred_workers(n_rows)
+            add_results(total, tasks, n_jobs if n_tasks > 1 else 1, prefer, bar)
         return total
 
 
@@ -108,7 +109,8 @@ class StreamSource(Source):
             while wave := list(itertools.islice(blocks, workers * _BLOCKS_PER_TASK)):
                 n_tasks = min(workers, len(wave))
                 tasks = [delayed(tally.count_blocks)(wave[i::n_tasks]) for i in range(n_tasks)]
-                add_results(total, tasks, n_jobs if n_tasks > 1 else 1, bar, share=0)
+                prefer = tally.preferred_workers(int(total[0]) + sum(c.shape[1] for c, _ in wave))
+                add_results(total, tasks, n_jobs if n_tasks > 1 else 1, prefer, bar, share=0)
         return total
 
 

@@ -26,18 +26,24 @@ def progress_bar(verbose: int, *, known_length: bool = True) -> Iterator[Any]:
 
 
 def add_results(
-    total: np.ndarray, tasks: Sequence[Any], n_jobs: int | None, bar: Any, share: float = 1.0
+    total: np.ndarray,
+    tasks: Sequence[Any],
+    n_jobs: int | None,
+    prefer: str,
+    bar: Any,
+    share: float = 1.0,
 ) -> None:
     """Add the result of each delayed task to ``total``, and move the bar by ``share`` in all."""
-    for result in _results(tasks, n_jobs, len(total)):
+    for result in _results(tasks, n_jobs, prefer, len(total)):
         total += result
         bar.update(share / len(tasks))
 
 
-def _results(tasks: Sequence[Any], n_jobs: int | None, length: int) -> Iterator[np.ndarray]:
-    # numpy counts without the GIL, and threads need no copy of the rows. A backend that the user
-    # has configured takes precedence.
-    options = {"n_jobs": n_jobs, "prefer": "threads", "batch_size": 1}
+def _results(
+    tasks: Sequence[Any], n_jobs: int | None, prefer: str, length: int
+) -> Iterator[np.ndarray]:
+    # A backend that the user has configured takes precedence over the preference.
+    options = {"n_jobs": n_jobs, "prefer": prefer, "batch_size": 1}
     try:
         parallel = Parallel(return_as="generator_unordered", **options)
     except ValueError:  # This backend returns its results all at once, so bound their number.

@@ -55,6 +55,15 @@ def test_chunks_count_as_the_whole_table(frame, monkeypatch):
     assert counted([frame[:500], frame[500:][frame.columns[::-1]]]) == whole
 
 
+def test_long_work_on_tables_goes_to_processes_with_the_same_counts(frame, tmp_path, monkeypatch):
+    whole = counted(frame)
+    monkeypatch.setattr(_counting, "_PROCESS_START_NANOSECONDS", 1000)
+    monkeypatch.setattr(_counting, "_BATCH_ROWS", 50)
+    assert _counting.Tally(DOMAIN, REQUEST).preferred_workers(1000) == "processes"
+    frame.to_parquet(tmp_path / "rows.parquet")
+    assert counted(tmp_path) == counted(frame[i : i + 50] for i in range(0, 1000, 50)) == whole
+
+
 def test_a_database_cursor_is_read_in_its_own_thread(frame, monkeypatch):
     monkeypatch.setattr(_counting, "_BATCH_ROWS", 50)
     with closing(sqlite3.connect(":memory:")) as connection:
