@@ -158,5 +158,5 @@ class ParquetSource(Source):
         ]
         total = np.zeros(tally.length, np.int64)
         with progress_bar(verbose) as bar:
-            add_results(total, tasks, n_jobs, tally.preferred_workers(self.n_rows()), bar)
+            add_results(total, tasks, n_jobs, bar, prefer=tally.preferred_workers(self.n_rows()))
         return total

@@ -57,7 +57,7 @@ class MemorySource(Source):
         total = np.zeros(tally.length, np.int64)
         with progress_bar(verbose) as bar:
             prefer = tally.preferred_workers(n_rows)
-            add_results(total, tasks, n_jobs if n_tasks > 1 else 1, prefer, bar)
+            add_results(total, tasks, n_jobs if n_tasks > 1 else 1, bar, prefer=prefer)
         return total
 
 
@@ -110,7 +110,7 @@ class StreamSource(Source):
                 n_tasks = min(workers, len(wave))
                 tasks = [delayed(tally.count_blocks)(wave[i::n_tasks]) for i in range(n_tasks)]
                 prefer = tally.preferred_workers(int(total[0]) + sum(c.shape[1] for c, _ in wave))
-                add_results(total, tasks, n_jobs if n_tasks > 1 else 1, prefer, bar, share=0)
+                add_results(total, tasks, n_jobs if n_tasks > 1 else 1, bar, share=0, prefer=prefer)
         return total
 
 

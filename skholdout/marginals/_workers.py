@@ -29,9 +29,9 @@ def add_results(
     total: np.ndarray,
     tasks: Sequence[Any],
     n_jobs: int | None,
-    prefer: str,
     bar: Any,
     share: float = 1.0,
+    prefer: str = "threads",
 ) -> None:
     """Add the result of each delayed task to ``total``, and move the bar by ``share`` in all."""
     for result in _results(tasks, n_jobs, prefer, len(total)):
