@@ -89,11 +89,17 @@ class Answers:
         return np.minimum(np.maximum(interval.low, interval.high - bound), high), high
 
     def _patterns(self, queries: Queries) -> Iterator[tuple[Ints, Floats]]:
-        """Yield some queries' positions, and the shares of rows that fail or meet each literal."""
+        """Yield some queries' positions, and the shares of rows that fail or meet each literal.
+
+        Queries on a measured table past the size limit are left out, and keep their linear value.
+        """
         k = queries.sets.shape[1]
         for shape, rows in group_rows(self._sizes[queries.sets]):
             features = self._workload.count_features(queries.sets[rows[0]])
-            if prod(shape) <= _MAX_CELLS_PER_QUERY or features <= self._release.plan.degree:
+            measured = features <= self._release.plan.degree
+            if measured and prod(shape) > MAX_TABLE_CELLS:
+                continue
+            if measured or prod(shape) <= _MAX_CELLS_PER_QUERY:
                 for part, patterns in _collapsed(self._values, queries.take(rows), shape):
                     yield rows[part], patterns
                 continue

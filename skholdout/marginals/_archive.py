@@ -1,8 +1,10 @@
 """Versioned ``.npz`` files of a JSON header and flat arrays, read without trusting them."""
 
+import io
 import json
 import os
 import secrets
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -12,13 +14,17 @@ from typing import IO, Any
 
 import numpy as np
 
+from skholdout.accounting._privacy import PrivacyCost
+
 File = str | os.PathLike[str] | IO[bytes]
 MAX_HEADER_BYTES = 2**26
+_NOISE_RANGE = (2.0**-20, 2.0**100)
 
 # What zipfile, json and numpy raise on bytes that make no sense, and what a wrong field causes.
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
+    tokenize.TokenError,
     EOFError,
     OSError,
     ArithmeticError,
@@ -34,6 +40,11 @@ class _NewerVersionError(Exception):
     pass
 
 
+def _require_binary(file: Any, method: str) -> None:
+    if isinstance(file, io.TextIOBase) or not hasattr(file, method):
+        raise TypeError(f"Expected a path or a file in binary mode, not {type(file).__name__}.")
+
+
 def write_archive(
     file: File, kind: str, version: int, header: Mapping[str, Any], **arrays: Any
 ) -> None:
@@ -46,6 +57,7 @@ def write_archive(
         )
     arrays["header"] = np.frombuffer(text, dtype=np.uint8)
     if not isinstance(file, str | os.PathLike):
+        _require_binary(file, "write")
         np.savez(file, **arrays)
         return
     path = Path(file).resolve()
@@ -80,6 +92,22 @@ class Archive:
             raise ValueError(f"its field {name!r} has the wrong type")
         return self.header[name]
 
+    def cost(self) -> PrivacyCost:
+        """Return the privacy that the header states."""
+        return PrivacyCost(self.field("epsilon", float, int), self.field("delta", float, int))
+
+    def noise(self, length: int) -> np.ndarray:
+        """Return the noise levels, which must be ones that the samplers could have used."""
+        noise = self.array("noise", "<f8", length)
+        if not ((noise >= _NOISE_RANGE[0]) & (noise <= _NOISE_RANGE[1])).all():
+            raise ValueError("its noise levels are out of range")
+        return noise
+
+    def require_within_cost(self, spent: float) -> None:
+        """Refuse noise levels that spend more privacy than the header states."""
+        if spent > self.cost().allowance * (1 + 1e-6):
+            raise ValueError("it has less noise than its epsilon needs")
+
     def _read(self, name: str, dtype: str, lengths: range) -> np.ndarray:
         member = self._members.getinfo(f"{name}.npy")
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
@@ -107,8 +135,7 @@ def read_archive(file: File, kind: str, version: int) -> Iterator[Archive]:
         with open(file, "rb") as stream, read_archive(stream, kind, version) as archive:
             yield archive
         return
-    if not hasattr(file, "read"):
-        raise TypeError(f"Expected a path or a binary file, not {type(file).__name__}.")
+    _require_binary(file, "read")
     name = repr(file.name) if hasattr(file, "name") else "The file"
     try:
         with zipfile.ZipFile(file) as members:

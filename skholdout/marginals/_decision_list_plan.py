@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass
 from math import comb, log
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from skholdout.accounting._privacy import PrivacyCost
+from skholdout.bounds._arguments import log_error_rate, whole_number
+from skholdout.marginals._arguments import fixed_degree, public_row_count
 from skholdout.marginals._decision_list_polynomials import PrefixPolynomials, prefix_polynomials
 from skholdout.marginals._error_model import gaussian_margin, laplace_margin
-from skholdout.marginals._planning import MAX_ROWS, RECODED_SHARE, ROW_COUNT_SHARE
+from skholdout.marginals._planning import main_allowance
 from skholdout.marginals._polynomial import Floats
-from skholdout.marginals._workload import whole_number
 from skholdout.noise import gaussian_variance, laplace_scale
 
 MAX_LENGTH = 16
@@ -56,11 +56,7 @@ class ListPlan:
 
     def margin(self, confidence_level: Any) -> float:
         """Return, in rows, the most by which the noise strays at any input."""
-        if not isinstance(confidence_level, Real) or not 0 < float(confidence_level) < 1:
-            raise ValueError(
-                f"`confidence_level` must lie between 0 and 1, not {confidence_level!r}."
-            )
-        nats = (self.n_variables + 1) * log(2) - log(1 - float(confidence_level))
+        nats = (self.n_variables + 1) * log(2) - log_error_rate(confidence_level)
         weights = _answer_weights(self.polynomials)
         if self.pure:
             scales = weights * self.noise
@@ -111,29 +107,25 @@ class ListPlanner:
         self.max_length = min(asked_length, n_variables)
         if self.max_length > MAX_LENGTH:
             raise ValueError(f"`max_length` may be at most {MAX_LENGTH}, not {max_length}.")
-        self.public_rows = None if n_rows is None else whole_number("n_rows", n_rows)
-        if self.public_rows is not None and self.public_rows > MAX_ROWS:
-            raise ValueError(f"`n_rows` may be at most {MAX_ROWS:,}, not {n_rows:,}.")
+        self.public_rows = public_row_count(n_rows)
 
-        if isinstance(degree, str) and degree == "auto":
+        if (fixed := fixed_degree(degree)) is None:
             self._degrees = [
                 candidate
                 for candidate in range(1, self.max_length + 1)
                 if sum(block_sizes(n_variables, candidate)) <= MAX_COEFFICIENTS
             ]
-        elif isinstance(degree, str) or whole_number("degree", degree) > asked_length:
+        elif fixed > asked_length:
             raise ValueError(
                 f"`degree` must be 'auto', or from 1 to `max_length`={max_length}, not {degree!r}."
             )
         else:
-            self._degrees = [min(int(degree), self.max_length)]
+            self._degrees = [min(fixed, self.max_length)]
             require_size(n_variables, self._degrees[0])
 
         self.buys_row_count = n_rows is None and len(self._degrees) > 1
         self._n_variables, self._pure = n_variables, cost.pure
-        self._allowance = cost.allowance * (
-            1 - RECODED_SHARE - ROW_COUNT_SHARE * self.buys_row_count
-        )
+        self._allowance = main_allowance(cost, self.buys_row_count)
         # Made now, so that `choose` cannot fail once the budget is spent.
         self._lowest = self._plan(self._degrees[0])
 

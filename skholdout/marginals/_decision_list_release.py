@@ -13,7 +13,6 @@ from skholdout.marginals._lattice import Ints
 
 KIND = "skholdout.DecisionListSummary"
 VERSION = 1
-_NOISE_RANGE = (2.0**-20, 2.0**100)
 # In units of the grid. Below it, the bias is computed without rounding.
 _MAX_COEFFICIENT = 16
 
@@ -59,7 +58,7 @@ def load_list_release(file: File) -> ListRelease:
         field = archive.field
         variables = read_variables(field("variables", int, list))
         max_length, degree = field("max_length", int), field("degree", int)
-        cost = PrivacyCost(field("epsilon", float, int), field("delta", float, int))
+        cost = archive.cost()
         if not 1 <= degree <= max_length <= min(MAX_LENGTH, len(variables)):
             raise ValueError("its degree or its length is out of range")
         require_size(len(variables), degree)
@@ -70,11 +69,8 @@ def load_list_release(file: File) -> ListRelease:
         largest = np.abs(coefficients.astype(float)).max()
         if largest > _MAX_COEFFICIENT * grid_for(max_length) or np.triu(coefficients, 2).any():
             raise ValueError("its polynomials are out of range")
-        noise = archive.array("noise", "<f8", len(sizes))
-        if not ((noise >= _NOISE_RANGE[0]) & (noise <= _NOISE_RANGE[1])).all():
-            raise ValueError("its noise levels are out of range")
+        noise = archive.noise(len(sizes))
         plan = ListPlan(len(variables), PrefixPolynomials(coefficients), cost.pure, noise)
-        if plan.spent > cost.allowance * (1 + 1e-6):
-            raise ValueError("it has less noise than its epsilon needs")
+        archive.require_within_cost(plan.spent)
         values = archive.array("values", "<i8", sum(sizes))
         return ListRelease(variables, plan, values, cost, field("seeded", bool))

@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from narwhals.dependencies import is_polars_series
 
 from skholdout.marginals._decision_list_plan import MAX_VARIABLES
 from skholdout.marginals._values import plain, spelled
@@ -96,9 +97,11 @@ def _code(row: Any, positions: Mapping[Any, int]) -> CodedList:
 
 
 def _sequence(value: Any) -> Any:
-    if not isinstance(value, _SEQUENCES):
-        raise TypeError
-    return value
+    if isinstance(value, _SEQUENCES):
+        return value
+    if is_polars_series(value):  # What a polars column of lists yields.
+        return value.to_list()
+    raise TypeError
 
 
 def _look_up(table: Mapping[Any, int], value: Any) -> int:

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 
-from skholdout.marginals._archive import File
+from skholdout.marginals._arguments import listing
+from skholdout.marginals._base_summary import BaseSummary
 from skholdout.marginals._decision_list_parities import ParityPolynomial
 from skholdout.marginals._decision_list_release import (
     ListRelease,
@@ -17,23 +18,19 @@ from skholdout.marginals._decision_list_release import (
     save_list_release,
 )
 from skholdout.marginals._queries import Estimate
-from skholdout.marginals._summary import listing
 
 
-class DecisionListSummary:
+class DecisionListSummary(BaseSummary[ListRelease]):
     """A private release, which tells what share of some decision lists output 1 at any input.
 
     Get one from :func:`release_decision_lists` or from :meth:`load`. Queries cost no further
     privacy. With probability `confidence_level`, the intervals of all inputs hold at once.
     """
 
-    def __init__(self, release: ListRelease) -> None:
-        if not isinstance(release, ListRelease):
-            raise TypeError("Use DecisionListSummary.load(path), or release_decision_lists.")
-        self._release = release
-
-    def __reduce__(self) -> tuple[type, tuple[ListRelease]]:
-        return type(self), (self._release,)
+    _release_type = ListRelease
+    _made_by = "release_decision_lists"
+    _write = staticmethod(save_list_release)
+    _read = staticmethod(load_list_release)
 
     @property
     def variables(self) -> tuple[str | int, ...]:
@@ -49,31 +46,6 @@ class DecisionListSummary:
     def degree(self) -> int:
         """The most variables in a coefficient. There is no bias if it equals `max_length`."""
         return self._release.plan.polynomials.degree
-
-    @property
-    def epsilon(self) -> float:
-        """The epsilon of the release."""
-        return self._release.cost.epsilon
-
-    @property
-    def delta(self) -> float:
-        """The delta of the release."""
-        return self._release.cost.delta
-
-    @property
-    def n_coefficients(self) -> int:
-        """The number of noisy integers released."""
-        return len(self._release.values)
-
-    @property
-    def noisy_n_rows(self) -> int:
-        """The number of lists, with noise. It can be negative."""
-        return round(self._release.noisy_rows)
-
-    @property
-    def is_private(self) -> bool:
-        """False if the noise was seeded."""
-        return not self._release.seeded
 
     def query(
         self, x: ArrayLike | Mapping[Any, Any], *, confidence_level: float = 0.95
@@ -139,49 +111,16 @@ class DecisionListSummary:
         """
         return min(1.0, self._half_width(confidence_level))
 
-    def save(self, file: File) -> None:
-        """Write the summary as an ``.npz`` archive, which holds no pickle.
-
-        Parameters
-        ----------
-        file : path or binary file
-            A path is used as given, and replaced only once the new file is whole.
-        """
-        save_list_release(self._release, file)
-
-    @classmethod
-    def load(cls, file: File) -> "DecisionListSummary":
-        """Read a summary that :meth:`save` wrote.
-
-        Parameters
-        ----------
-        file : path or binary file
-            The archive.
-
-        Returns
-        -------
-        DecisionListSummary
-
-        Raises
-        ------
-        ValueError
-            If the file is damaged, too large, or of a newer format.
-        """
-        return cls(load_list_release(file))
-
-    def __repr__(self) -> str:
-        warning = "" if self.is_private else "; NOT PRIVATE: the noise is seeded"
-        bias = self._release.plan.polynomials.bias
-        return (
-            f"{type(self).__name__}\n"
-            f"  variables:    {listing(self.variables)}\n"
-            f"  lists:        about {max(self.noisy_n_rows, 0):,} (noisy)\n"
-            f"  max length:   {self.max_length}\n"
-            f"  degree:       {self.degree} ({self.n_coefficients:,} coefficients)\n"
-            f"  privacy:      epsilon={self.epsilon:g}, delta={self.delta:g}{warning}\n"
-            f"  error bound:  {self.error_bound():.3g} for all inputs at once (95%), "
-            f"with a bias of {bias:.3g}"
-        )
+    def _facts(self) -> dict[str, str]:
+        bound, bias = self.error_bound(), self._release.plan.polynomials.bias
+        return {
+            "variables": listing(self.variables),
+            "lists": self._rows_text(),
+            "max length": f"{self.max_length}",
+            "degree": f"{self.degree} ({self.n_coefficients:,} coefficients)",
+            "privacy": self._privacy_text(),
+            "error bound": f"{bound:.3g} for all inputs at once (95%), with a bias of {bias:.3g}",
+        }
 
     def _half_width(self, confidence_level: float) -> float:
         plan, rows = self._release.plan, self._release.noisy_rows

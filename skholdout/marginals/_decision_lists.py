@@ -2,22 +2,19 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
-from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
 
 from skholdout.accounting._privacy import PrivacyCost
-from skholdout.exceptions import PrivacyLeakWarning
+from skholdout.marginals._arguments import check_counting_options
 from skholdout.marginals._budget import PrivacyBudget, charge_fit
 from skholdout.marginals._decision_list_parities import exact_values
 from skholdout.marginals._decision_list_plan import ListPlanner
 from skholdout.marginals._decision_list_release import ListRelease
 from skholdout.marginals._decision_list_rows import read_variables, require_rows, tally_lists
 from skholdout.marginals._decision_list_summary import DecisionListSummary
-from skholdout.marginals._measuring import noisy_count
-from skholdout.marginals._planning import RECODED_SHARE, ROW_COUNT_SHARE
-from skholdout.marginals._workload import whole_number
+from skholdout.marginals._measuring import buy_recoded_count, buy_row_count, warn_if_seeded
 from skholdout.noise import RandomBits, discrete_gaussian, discrete_laplace
 
 
@@ -79,7 +76,7 @@ def release_decision_lists(
 
     Raises
     ------
-    ValueError
+    ValueError, TypeError
         If a setting is invalid or the release too large. Nothing was read or spent.
     BudgetExceededError
         If `budget` cannot pay. Nothing was read or spent.
@@ -93,7 +90,7 @@ def release_decision_lists(
 
     Examples
     --------
-    >>> from skholdout.marginals import release_decision_lists
+    >>> from skholdout import release_decision_lists
     >>> cautious = ([("rain", 1, 0), ("weekend", 1, 1)], 0)
     >>> eager = ([], 1)
     >>> lists = [cautious] * 7_000 + [eager] * 3_000
@@ -105,34 +102,23 @@ def release_decision_lists(
     cost, bits = PrivacyCost(epsilon, delta), RandomBits(random_state)
     require_rows(lists)
     names = read_variables(variables)
-    if not isinstance(verbose, bool):
-        whole_number("verbose", verbose, least=0)
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise ValueError(f"`n_jobs` must be None or a non-zero integer, not {n_jobs!r}.")
+    check_counting_options(n_jobs, verbose)
     planner = ListPlanner(len(names), max_length, degree, cost, n_rows)
     if budget is not None:
         note = f"decision lists of length {planner.max_length}, {len(names)} variables"
         charge_fit(budget, cost, seeded=bits.seeded, note=note)
-    if bits.seeded:
-        warnings.warn(
-            "This release is not private: whoever knows `random_state` can remove the noise. "
-            "Leave it at None for a real release.",
-            PrivacyLeakWarning,
-            stacklevel=2,
-        )
+    warn_if_seeded(bits, stacklevel=2)
 
     tally, n_recoded = tally_lists(lists, names, planner.max_length)
     planned_rows = planner.public_rows or 0
     if planner.buys_row_count:
-        spend = ROW_COUNT_SHARE * cost.allowance
-        planned_rows, _ = noisy_count(tally.total(), spend, cost.pure, bits)
+        planned_rows = buy_row_count(tally.total(), cost, bits)
     plan = planner.choose(planned_rows)
     sample = discrete_laplace if cost.pure else discrete_gaussian
     values = sample(plan.noise, plan.sizes, bits)
     values += exact_values(tally, plan, n_jobs=n_jobs, verbose=verbose)
 
-    recoded, margin = noisy_count(n_recoded, RECODED_SHARE * cost.allowance, cost.pure, bits)
-    if recoded > margin + 1:
+    if recoded := buy_recoded_count(n_recoded, cost, bits):
         warnings.warn(
             f"About {recoded:,} lists (a noisy count) were malformed and count as always 0, or "
             f"were cut to `max_length`={planner.max_length} rules. A list must look like "

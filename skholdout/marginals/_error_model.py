@@ -4,12 +4,12 @@ from collections import Counter
 from functools import cached_property
 from itertools import product
 from math import comb, log, prod
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtri_exp
 
+from skholdout.bounds._arguments import log_error_rate
 from skholdout.marginals._plan import Plan, largest_count_weight, largest_literal_mean
 from skholdout.marginals._polynomial import (
     Floats,
@@ -33,17 +33,12 @@ class ErrorModel:
     """
 
     def __init__(self, plan: Plan, planned_rows: int, confidence_level: Any) -> None:
-        if not isinstance(confidence_level, Real) or not 0 < float(confidence_level) < 1:
-            raise ValueError(
-                f"`confidence_level` must lie between 0 and 1, not {confidence_level!r}."
-            )
         self.plan = plan
         self._planned_rows = max(planned_rows, 1)
         workload = plan.workload
         literals = [2 if size <= 2 else 2 * size for size in workload.sizes]
-        log_tails = log(2 * workload.total(literals, workload.order)) - log(
-            1 - float(confidence_level)
-        )
+        tails = 2 * workload.total(literals, workload.order)
+        log_tails = log(tails) - log_error_rate(confidence_level)
         # Minus the log of the probability allowed to one tail of one query.
         self._conjunction_nats = log_tails - log(CONJUNCTION_SHARE)
         self._threshold_nats = log_tails + log(workload.order / (1 - CONJUNCTION_SHARE))

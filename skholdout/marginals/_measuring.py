@@ -1,16 +1,20 @@
 """From rows to noisy values. Exact counts exist only within this module's calls."""
 
+import warnings
 from dataclasses import dataclass
 from math import log
 
 import numpy as np
 
+from skholdout.accounting._privacy import PrivacyCost
+from skholdout.exceptions import PrivacyLeakWarning
+from skholdout.marginals._arguments import MAX_ROWS
 from skholdout.marginals._counting import CountRequest
 from skholdout.marginals._domain import Domain
 from skholdout.marginals._error_model import gaussian_margin, laplace_margin
 from skholdout.marginals._lattice import Ints, Lattice, block_positions
 from skholdout.marginals._plan import Plan
-from skholdout.marginals._planning import MAX_ROWS, RECODED_SHARE, ROW_COUNT_SHARE, Planner
+from skholdout.marginals._planning import RECODED_SHARE, ROW_COUNT_SHARE, Planner
 from skholdout.marginals._sources import Source
 from skholdout.marginals._workload import Workload
 from skholdout.noise import RandomBits, discrete_gaussian, discrete_laplace
@@ -47,7 +51,7 @@ def measure(
     verbose: int,
 ) -> Measurement:
     """Count the source once, and spend the planner's whole budget on noisy values."""
-    workload, pure, allowance = planner.workload, planner.cost.pure, planner.cost.allowance
+    workload, cost = planner.workload, planner.cost
 
     def count(lattice: Lattice) -> ExactCounts:
         return count_tables(source, domain, workload, lattice, n_jobs=n_jobs, verbose=verbose)
@@ -60,16 +64,15 @@ def measure(
             # The length is known only after the one pass, so count what any degree would need.
             exact = count(workload.lattice(planner.degrees[-1]))
             n_rows = int(exact.cells[0])
-        noisy_rows, _ = noisy_count(n_rows, ROW_COUNT_SHARE * allowance, pure, bits)
-        planned_rows = min(max(noisy_rows, 0), MAX_ROWS)
+        planned_rows = buy_row_count(n_rows, cost, bits)
     plan = planner.choose(planned_rows)
     exact = exact or count(plan.lattice)
 
-    recoded, margin = noisy_count(exact.n_recoded, RECODED_SHARE * allowance, pure, bits)
-    sample = discrete_laplace if pure else discrete_gaussian
+    recoded_rows = buy_recoded_count(exact.n_recoded, cost, bits)
+    sample = discrete_laplace if cost.pure else discrete_gaussian
     values = sample(plan.noise, plan.lengths, bits)
     values += exact_measurements(plan, exact)
-    return Measurement(plan, values, planned_rows, recoded if recoded > margin + 1 else 0)
+    return Measurement(plan, values, planned_rows, recoded_rows)
 
 
 def exact_measurements(plan: Plan, exact: ExactCounts) -> Ints:
@@ -146,6 +149,28 @@ def _tables_from_parities(binary: Lattice, level: int, parities: Ints) -> Ints:
         total, signed = halves[:, 0], halves[:, 1]
         block = np.stack([total - signed, total + signed], axis=1) >> 1
     return block.reshape(2**level, parities.shape[1], len(sets))
+
+
+def buy_row_count(n_rows: int, cost: PrivacyCost, bits: RandomBits) -> int:
+    """Return a noisy number of rows to plan for."""
+    noisy, _ = noisy_count(n_rows, ROW_COUNT_SHARE * cost.allowance, cost.pure, bits)
+    return min(max(noisy, 0), MAX_ROWS)
+
+
+def buy_recoded_count(n_recoded: int, cost: PrivacyCost, bits: RandomBits) -> int:
+    """Return a noisy number of recoded rows, or 0 unless it is clearly above that."""
+    noisy, margin = noisy_count(n_recoded, RECODED_SHARE * cost.allowance, cost.pure, bits)
+    return noisy if noisy > margin + 1 else 0
+
+
+def warn_if_seeded(bits: RandomBits, stacklevel: int) -> None:
+    if bits.seeded:
+        warnings.warn(
+            "This release is not private: whoever knows `random_state` can remove the noise. "
+            "Leave it at None for a real release.",
+            PrivacyLeakWarning,
+            stacklevel=stacklevel + 1,
+        )
 
 
 def noisy_count(count: int, spend: float, pure: bool, bits: RandomBits) -> tuple[int, float]:

@@ -9,16 +9,22 @@ from typing import Any
 import numpy as np
 
 from skholdout.accounting._privacy import PrivacyCost
+from skholdout.bounds._arguments import whole_number
+from skholdout.marginals._arguments import MAX_ROWS, fixed_degree, public_row_count
 from skholdout.marginals._domain import Domain
 from skholdout.marginals._error_model import ErrorModel
 from skholdout.marginals._plan import POLYNOMIALS, Plan, make_plan
-from skholdout.marginals._workload import Workload, whole_number
+from skholdout.marginals._workload import Workload
 
 RECODED_SHARE = 0.01
 ROW_COUNT_SHARE = 0.005
 MAX_AUTO_CELLS = 2**25
 MAX_AUTO_SETS = 2**20
-MAX_ROWS = 2**40
+
+
+def main_allowance(cost: PrivacyCost, buys_row_count: bool) -> float:
+    """Return what is left for the coefficients, after the noisy counts of rows."""
+    return cost.allowance * (1 - RECODED_SHARE - ROW_COUNT_SHARE * buys_row_count)
 
 
 class Planner:
@@ -33,15 +39,11 @@ class Planner:
         if not isinstance(polynomial, str) or polynomial not in POLYNOMIALS:
             raise ValueError(f"`polynomial` must be one of {POLYNOMIALS}, not {polynomial!r}.")
         self.workload, self.polynomial, self.cost = workload, polynomial, cost
-        self.public_rows = None if n_rows is None else whole_number("n_rows", n_rows)
-        if self.public_rows is not None and self.public_rows > MAX_ROWS:
-            raise ValueError(f"`n_rows` may be at most {MAX_ROWS:,}, not {n_rows:,}.")
+        self.public_rows = public_row_count(n_rows)
         self.degrees = _candidate_degrees(workload, degree)
         # The row count matters only for choosing among degrees, or among biased polynomials.
         self.buys_row_count = n_rows is None and self.degrees != [workload.order]
-        self._allowance = cost.allowance * (
-            1 - RECODED_SHARE - ROW_COUNT_SHARE * self.buys_row_count
-        )
+        self._allowance = main_allowance(cost, self.buys_row_count)
         self._plans: dict[int, Plan] = {}
         self._plan(self.degrees[0])
 
@@ -77,10 +79,8 @@ class Planner:
 
 
 def _candidate_degrees(workload: Workload, degree: Any) -> list[int]:
-    if not (isinstance(degree, str) and degree == "auto"):
-        if isinstance(degree, str):
-            raise ValueError(f"`degree` must be 'auto' or a whole number, not {degree!r}.")
-        return [min(whole_number("degree", degree), workload.order)]
+    if (fixed := fixed_degree(degree)) is not None:
+        return [min(fixed, workload.order)]
     degrees = [1]
     for higher in range(2, workload.order + 1):
         sets, cells = workload.release_size(higher)
@@ -113,13 +113,12 @@ def _expected_loss(plan: Plan, n_rows: int) -> float:
 
 def require_degree_within_order(degree: Any, order: Any, marginals: Any) -> None:
     """Refuse a degree above the order asked for. One above the table's width is only capped."""
-    if marginals is None and not isinstance(degree, str):
-        order = whole_number("order", order)
-        if whole_number("degree", degree) > order:
-            raise ValueError(
-                f"`degree` ({degree}) cannot exceed `order` ({order}). Raise `order`, or lower "
-                "`degree`."
-            )
+    fixed = fixed_degree(degree)
+    if marginals is None and fixed is not None and fixed > whole_number("order", order):
+        raise ValueError(
+            f"`degree` ({degree}) cannot exceed `order` ({order}). Raise `order`, or lower "
+            "`degree`."
+        )
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from skholdout.marginals._coding import ColumnCoder
 from skholdout.marginals._containers import Column
+from skholdout.marginals._domain import ColumnDomain
 from skholdout.marginals._lattice import Ints, group_rows
 from skholdout.marginals._release import Release
 
@@ -104,7 +105,7 @@ def read_literals(release: Release, literals: Any) -> Queries:
     for axis, value in enumerate(literals.values()):
         while isinstance(value, Not):
             value, negated[0, axis] = value.value, not negated[0, axis]
-        if isinstance(value, list | tuple | set | np.ndarray):
+        if isinstance(value, list | tuple | set | range | np.ndarray):
             raise ValueError(
                 f"A literal names one value, not {value!r}. Sum the cells of `table` for several."
             )
@@ -115,7 +116,14 @@ def read_literals(release: Release, literals: Any) -> Queries:
 
 def read_batch(release: Release, columns: Any, values: Any, negated: Any) -> Queries:
     """Return many queries, given as arrays with one row each."""
+    labels = [label for label in getattr(values, "columns", ()) if isinstance(label, str)]
     columns, values, negated = _as_array(columns), _as_array(values), np.asarray(negated)
+    names = columns.tolist() if columns.ndim == 1 else labels
+    if names != labels and sorted(map(repr, names)) == sorted(map(repr, labels)):
+        raise ValueError(
+            f"`values` is read by position, but has the columns {labels} where `columns` has "
+            f"{names}. Put them in the same order."
+        )
     if values.ndim != 2 or values.shape[1] == 0:
         raise ValueError(
             "`values` must have one row per query and one column per literal, but its shape is "
@@ -165,15 +173,21 @@ def _cells(release: Release, columns: Ints, values: np.ndarray) -> Ints:
         domain = release.domain.with_target[column]
         coder = ColumnCoder(domain)
         cells[rows] = coder(Column(values[rows]))
-        # What is left is a bin's label, or a mistake.
+        # What is left is a cell's label, or a mistake.
         left = rows[cells[rows] == coder.no_cell]
         texts = np.unique(values[left].astype(str), return_index=True, return_inverse=True)
         try:
-            found = [domain.cell(value) for value in values[left[texts[1]]].tolist()]
+            found = [_labelled_cell(domain, value) for value in values[left[texts[1]]].tolist()]
         except ValueError as error:
             raise ValueError(f"Column {column_names(release)[column]!r}: {error}") from None
         cells[left] = np.array(found, dtype=np.int64)[texts[2]]
     return cells
+
+
+def _labelled_cell(domain: ColumnDomain, value: Any) -> int:
+    if isinstance(value, str) and value in domain.labels:
+        return domain.labels.index(value)
+    return domain.cell(value)
 
 
 def _require_answerable(release: Release, sets: Ints) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from skholdout.accounting._privacy import PrivacyCost
 from skholdout.marginals._domain import Domain
 from skholdout.marginals._lattice import Ints, block_positions
 from skholdout.marginals._plan import Plan
@@ -23,8 +24,7 @@ class Release:
     plan: Plan
     values: Ints
     planned_rows: int
-    epsilon: float
-    delta: float
+    cost: PrivacyCost
     leaked_columns: tuple[str, ...]
     seeded: bool
 

@@ -1,6 +1,5 @@
 """The public face of a release."""
 
-import html
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from math import prod
@@ -10,8 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from skholdout.bounds._arguments import whole_number
 from skholdout.marginals._answers import Answers
-from skholdout.marginals._archive import File
+from skholdout.marginals._arguments import listing
+from skholdout.marginals._base_summary import BaseSummary
 from skholdout.marginals._features import FeatureMap
 from skholdout.marginals._plot import MAX_BARS, plot_table
 from skholdout.marginals._point_estimates import TableEstimator
@@ -26,17 +27,17 @@ from skholdout.marginals._queries import (
 )
 from skholdout.marginals._release import Release
 from skholdout.marginals._summary_file import load_release, save_release
-from skholdout.marginals._workload import whole_number
 
 Column = str | int
 
 
-class MarginalSummary:
+class MarginalSummary(BaseSummary[Release]):
     """A private release, which answers marginal queries at no further privacy cost.
 
     Get one from :attr:`PrivateMarginalsTransformer.summary_` or from :meth:`load`. Answers are
     shares of the rows. With probability `confidence_level`, every interval that a summary can
-    give holds the true share, and every query's value is within :meth:`error_bound` of it.
+    give at that level holds the true share, and every query's value is within the
+    :meth:`error_bound` for its kind.
 
     Examples
     --------
@@ -47,13 +48,10 @@ class MarginalSummary:
     0.5
     """
 
-    def __init__(self, release: Release) -> None:
-        if not isinstance(release, Release):
-            raise TypeError("Use MarginalSummary.load(path), or a fitted transformer's summary_.")
-        self._release = release
-
-    def __reduce__(self) -> tuple[type, tuple[Release]]:
-        return type(self), (self._release,)
+    _release_type = Release
+    _made_by = "a fitted transformer's summary_"
+    _write = staticmethod(save_release)
+    _read = staticmethod(load_release)
 
     @property
     def columns(self) -> tuple[Column, ...]:
@@ -76,34 +74,9 @@ class MarginalSummary:
         return self._release.plan.degree
 
     @property
-    def epsilon(self) -> float:
-        """The epsilon of the fit that made this summary."""
-        return self._release.epsilon
-
-    @property
-    def delta(self) -> float:
-        """The delta of the fit that made this summary."""
-        return self._release.delta
-
-    @property
-    def n_coefficients(self) -> int:
-        """The number of noisy integers released."""
-        return len(self._release.values)
-
-    @property
-    def noisy_n_rows(self) -> int:
-        """The number of rows, with noise. It can be negative."""
-        return round(self._release.noisy_rows)
-
-    @property
     def leaked_columns(self) -> tuple[str, ...]:
         """The columns whose categories or bins were read from the data, without noise."""
         return self._release.leaked_columns
-
-    @property
-    def is_private(self) -> bool:
-        """False if the noise was seeded, or there are :attr:`leaked_columns`."""
-        return not (self._release.seeded or self.leaked_columns)
 
     def labels(self, column: Column) -> tuple[str, ...]:
         """Return the names of a column's cells, in the order that :meth:`table` uses.
@@ -259,8 +232,8 @@ class MarginalSummary:
         order : int, optional
             Cover the queries of at most this many features. The default is the summary's order.
         r : int, optional
-            Cover ``at_least(r, ...)``. The default covers conjunctions and disjunctions, with any
-            literals negated.
+            Cover ``at_least(r, ...)``. The default covers conjunctions and disjunctions. Either
+            way any literals may be negated, and the target may be one more.
         confidence_level : float, default=0.95
             The probability that the bound holds.
 
@@ -306,62 +279,19 @@ class MarginalSummary:
         estimate = self.query_table(names, confidence_level=confidence_level)
         return plot_table(estimate, names, labels, ax)
 
-    def save(self, file: File) -> None:
-        """Write the summary as an ``.npz`` archive, which holds no pickle.
-
-        Parameters
-        ----------
-        file : path or binary file
-            A path is used as given, and replaced only once the new file is whole.
-        """
-        save_release(self._release, file)
-
-    @classmethod
-    def load(cls, file: File) -> "MarginalSummary":
-        """Read a summary that :meth:`save` wrote.
-
-        Parameters
-        ----------
-        file : path or binary file
-            The archive.
-
-        Returns
-        -------
-        MarginalSummary
-
-        Raises
-        ------
-        ValueError
-            If the file is damaged, too large, or of a newer format.
-        """
-        return cls(load_release(file))
-
-    def __repr__(self) -> str:
-        lines = (f"  {name + ':':<14}{text}" for name, text in self._facts().items())
-        return "\n".join([type(self).__name__, *lines])
-
-    def _repr_html_(self) -> str:
-        rows = "".join(
-            f'<tr><th style="text-align:left">{name}</th>'
-            f'<td style="text-align:left">{html.escape(text)}</td></tr>'
-            for name, text in self._facts().items()
-        )
-        return f"<table><caption>{type(self).__name__}</caption>{rows}</table>"
+    def _leaks(self) -> list[str]:
+        read = f"cells read from the data for {listing(self.leaked_columns)}"
+        return super()._leaks() + ([read] if self.leaked_columns else [])
 
     def _facts(self) -> dict[str, str]:
-        privacy = f"epsilon={self.epsilon:g}, delta={self.delta:g}"
-        if self._release.seeded:
-            privacy += "; NOT PRIVATE: the noise is seeded"
-        if self.leaked_columns:
-            privacy += f"; NOT PRIVATE: cells read from the data for {listing(self.leaked_columns)}"
         named = self._release.plan.workload.named
         return {
             "columns": listing(self.columns),
             **({} if self.target is None else {"target": repr(self.target)}),
-            "rows": f"about {max(self.noisy_n_rows, 0):,} (noisy)",
+            "rows": self._rows_text(),
             "order": f"{self.order}" + (f" ({len(named):,} named marginals)" if named else ""),
             "degree": f"{self.degree} ({self.n_coefficients:,} coefficients)",
-            "privacy": privacy,
+            "privacy": self._privacy_text(),
             "error bound": f"{self.error_bound():.3g} for all conjunctions at once (95%)",
         }
 
@@ -389,12 +319,6 @@ class MarginalSummary:
     @cached_property
     def _features(self) -> FeatureMap:
         return FeatureMap(self._release, self._estimator, self._default_answers)
-
-
-def listing(names: Sequence[Any], most: int = 8) -> str:
-    """Return the first few names, and how many there are."""
-    shown = ", ".join(map(repr, names[:most]))
-    return shown if len(names) <= most else f"{shown}, ... ({len(names):,} in all)"
 
 
 def _threshold(r: Any, n_literals: int) -> int:

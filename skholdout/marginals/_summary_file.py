@@ -2,17 +2,15 @@
 
 import numpy as np
 
-from skholdout.accounting._privacy import PrivacyCost
 from skholdout.marginals._archive import File, read_archive, write_archive
+from skholdout.marginals._arguments import MAX_ROWS
 from skholdout.marginals._domain import Domain
 from skholdout.marginals._plan import POLYNOMIALS, Plan
-from skholdout.marginals._planning import MAX_ROWS
 from skholdout.marginals._release import Release
 from skholdout.marginals._workload import Workload
 
 KIND = "skholdout.MarginalSummary"
 VERSION = 1
-_NOISE_RANGE = (2.0**-20, 2.0**100)
 
 
 def save_release(release: Release, file: File) -> None:
@@ -25,8 +23,8 @@ def save_release(release: Release, file: File) -> None:
         "degree": plan.degree,
         "polynomial": plan.polynomial,
         "basis": plan.basis,
-        "epsilon": release.epsilon,
-        "delta": release.delta,
+        "epsilon": release.cost.epsilon,
+        "delta": release.cost.delta,
         "planned_rows": release.planned_rows,
         "leaked_columns": release.leaked_columns,
         "seeded": release.seeded,
@@ -40,7 +38,7 @@ def load_release(file: File) -> Release:
         field, nothing = archive.field, type(None)
         domain = Domain.from_json(field("domain", dict))
         workload = Workload.of(domain, field("order", int), field("marginals", list, nothing))
-        cost = PrivacyCost(field("epsilon", float, int), field("delta", float, int))
+        cost = archive.cost()
         degree, planned_rows = field("degree", int), field("planned_rows", int)
         polynomial, basis = field("polynomial", str), field("basis", str)
         if not (1 <= degree <= workload.order and 0 <= planned_rows <= MAX_ROWS):
@@ -49,20 +47,16 @@ def load_release(file: File) -> Release:
             raise ValueError("its polynomial or its basis is unknown")
 
         lattice = workload.lattice(degree)
-        noise = archive.array("noise", "<f8", len(lattice))
-        if not ((noise >= _NOISE_RANGE[0]) & (noise <= _NOISE_RANGE[1])).all():
-            raise ValueError("its noise levels are out of range")
+        noise = archive.noise(len(lattice))
         plan = Plan(workload, degree, polynomial, basis, cost.pure, lattice, noise)
-        if plan.spent > cost.allowance * (1 + 1e-6):
-            raise ValueError("it has less noise than its epsilon needs")
+        archive.require_within_cost(plan.spent)
         return Release(
             domain=domain,
             target_name=field("target_name", str if workload.has_target else nothing),
             plan=plan,
             values=archive.array("values", "<i8", int(plan.offsets[-1])),
             planned_rows=planned_rows,
-            epsilon=float(cost.epsilon),
-            delta=float(cost.delta),
+            cost=cost,
             leaked_columns=tuple(map(str, field("leaked_columns", list))),
             seeded=field("seeded", bool),
         )

@@ -12,11 +12,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skholdout.accounting._privacy import PrivacyCost
 from skholdout.exceptions import PrivacyLeakWarning
+from skholdout.marginals._arguments import check_counting_options, listing
 from skholdout.marginals._budget import PrivacyBudget, charge_fit
 from skholdout.marginals._coding import code_blocks, table_shape
 from skholdout.marginals._domain import Categories, Domain
 from skholdout.marginals._features import require_transformable
-from skholdout.marginals._measuring import measure
+from skholdout.marginals._measuring import measure, warn_if_seeded
 from skholdout.marginals._planning import Planner, require_degree_within_order
 from skholdout.marginals._release import Release
 from skholdout.marginals._resolving import (
@@ -26,8 +27,8 @@ from skholdout.marginals._resolving import (
     unlisted_values,
 )
 from skholdout.marginals._sources import Source, open_source
-from skholdout.marginals._summary import MarginalSummary, listing
-from skholdout.marginals._workload import Workload, whole_number
+from skholdout.marginals._summary import MarginalSummary
+from skholdout.marginals._workload import Workload
 from skholdout.noise import RandomBits
 
 
@@ -70,7 +71,8 @@ class PrivateMarginalsTransformer(TransformerMixin, BaseEstimator):
     polynomial : {"optimal", "chebyshev"}, default="optimal"
         "chebyshev" is the construction of Thaler, Ullman and Vadhan (2012), for comparison.
     budget : PrivacyBudget, optional
-        An account that every fit is charged to, before any row is read.
+        An account that every fit is charged to, before any row is read. It does not cover cells
+        that are read from the data.
     n_jobs : int, optional
         The number of joblib workers that count. It does not change the result.
     random_state : int, RandomState or Generator, optional
@@ -254,7 +256,8 @@ class PrivateMarginalsTransformer(TransformerMixin, BaseEstimator):
     def _fit(self, source: Source, y: Any, will_transform: bool) -> "PrivateMarginalsTransformer":
         # Everything that can be refused is refused here, before a row is read or budget spent.
         cost, bits = PrivacyCost(self.epsilon, self.delta), RandomBits(self.random_state)
-        self._check_plain_parameters()
+        require_degree_within_order(self.degree, self.order, self.marginals)
+        check_counting_options(self.n_jobs, self.verbose)
         schema = source.schema
         draft = resolve_domain(schema, self.domain, self.target_domain, self.n_bins)
         draft.require_readable(source)
@@ -272,7 +275,8 @@ class PrivateMarginalsTransformer(TransformerMixin, BaseEstimator):
                 f"X has 0 sample(s), so the cells of {listing(draft.unresolved)} cannot be read "
                 "from it. Give them in `domain`, and the target's in `target_domain`."
             )
-        _warn_of_leaks(draft, bits.seeded)
+        warn_if_seeded(bits, stacklevel=3)
+        _warn_if_cells_leak(draft, has_budget=self.budget is not None)
         if self.budget is not None:
             note = f"order {planner.workload.order}, {schema.n_features} features"
             note += "; not private: cells read from the data" if draft.unresolved else ""
@@ -290,8 +294,7 @@ class PrivateMarginalsTransformer(TransformerMixin, BaseEstimator):
                 plan=measured.plan,
                 values=measured.values,
                 planned_rows=measured.planned_rows,
-                epsilon=float(cost.epsilon),
-                delta=float(cost.delta),
+                cost=cost,
                 leaked_columns=leaked,
                 seeded=bits.seeded,
             )
@@ -313,14 +316,6 @@ class PrivateMarginalsTransformer(TransformerMixin, BaseEstimator):
             )
         return self
 
-    def _check_plain_parameters(self) -> None:
-        require_degree_within_order(self.degree, self.order, self.marginals)
-        if not isinstance(self.verbose, bool):
-            whole_number("verbose", self.verbose, least=0)
-        n_jobs = self.n_jobs
-        if n_jobs is not None and (not isinstance(n_jobs, int | np.integer) or n_jobs == 0):
-            raise ValueError(f"`n_jobs` must be None or a non-zero integer, not {n_jobs!r}.")
-
 
 def _smallest_domain(draft: DomainDraft) -> Domain:
     """Return the domain with one cell for each column that has none yet."""
@@ -328,19 +323,13 @@ def _smallest_domain(draft: DomainDraft) -> Domain:
     return DomainDraft(draft.schema, columns, draft.n_bins).domain
 
 
-def _warn_of_leaks(draft: DomainDraft, seeded: bool) -> None:
-    if seeded:
-        warnings.warn(
-            "This fit is not private: whoever knows `random_state` can remove the noise. Leave it "
-            "at None for a real release.",
-            PrivacyLeakWarning,
-            stacklevel=4,
-        )
+def _warn_if_cells_leak(draft: DomainDraft, has_budget: bool) -> None:
     if draft.unresolved:
         warnings.warn(
             f"This fit is not private: the categories or bins of {listing(draft.unresolved, 50)} "
             "are read from the data, without noise. Give them in `domain`, and the target's in "
-            "`target_domain`.",
+            "`target_domain`."
+            + (" `budget` is charged for the noisy counts, and does not cover this." * has_budget),
             PrivacyLeakWarning,
             stacklevel=4,
         )

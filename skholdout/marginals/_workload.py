@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import combinations
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from skholdout.bounds._arguments import whole_number
 from skholdout.marginals._domain import Domain
 from skholdout.marginals._lattice import Ints, Lattice, distinct_rows
 from skholdout.marginals._polynomial import elementary_symmetric
@@ -113,13 +113,6 @@ class Workload:
         distinct, places = distinct_rows(sets)
         common = np.bitwise_and.reduce(np.packbits(member, axis=1)[distinct], axis=1)
         return common.any(axis=1)[places]
-
-
-def whole_number(name: str, value: Any, least: int = 1) -> int:
-    """Return a parameter as an ``int``, or say what is wrong with it."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"`{name}` must be a whole number of at least {least}, not {value!r}.")
-    return int(value)
 
 
 def _extend(sets: Ints, n_columns: int) -> Ints:

@@ -83,6 +83,14 @@ def test_bad_queries(summary, x, message):
         summary.query(x)
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_polars_column_of_lists_is_read():
+    table = pl.DataFrame({"rules": [[[0, 1, 1]]] * 1_000, "default": 0})
+    lists = zip(table["rules"], table["default"], strict=True)
+    summary = release_decision_lists(lists, variables=2, max_length=1, epsilon=100)
+    assert summary.query_batch([[1, 0], [0, 0]]).value == pytest.approx([1, 0], abs=0.02)
+
+
 def test_bad_confidence_level(summary):
     with pytest.raises(ValueError, match="confidence_level"):
         summary.error_bound(confidence_level=95)
@@ -215,7 +223,7 @@ def test_the_budget_is_charged_before_the_first_row():
 )
 def test_bad_settings_read_and_spend_nothing(options, message):
     budget = PrivacyBudget(2, 1e-9)
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises((TypeError, ValueError), match=message):
         release(unread(), budget=budget, **options)
     assert budget.spent == 0
 

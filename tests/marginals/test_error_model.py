@@ -1,5 +1,6 @@
 """The intervals and the error bound hold, for all queries at once."""
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -43,6 +44,13 @@ def test_margins_hold_against_exact_convolutions(weights, scale):
         assert upper_tail(laplace, weights, margin) <= np.exp(-nats)
         if scale == 20:
             assert upper_tail(laplace, weights, 0.4 * margin) > np.exp(-nats)
+
+
+def test_the_laplace_margin_is_within_one_percent_of_the_best_tilt():
+    tilts = np.r_[np.geomspace(1e-6, 0.5, 2_000), 1 - np.geomspace(1e-6, 0.5, 2_000)]
+    for nats, terms in itertools.product([1.4, 5, 20, 100, 1e4], np.geomspace(1, 1e9, 40)):
+        best = ((nats - terms * np.log1p(-(tilts**2))) / tilts).min()
+        assert 0.9999 <= laplace_margin(2 * terms, 1.0, nats) / best <= 1.01
 
 
 @pytest.mark.parametrize(

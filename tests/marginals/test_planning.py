@@ -87,7 +87,7 @@ def test_named_marginals_and_bins_are_planned():
     [
         ({}, "either `n_rows`"),
         ({"n_rows": 10, "error_bound": 0.1}, "either `n_rows`"),
-        ({"n_rows": 0}, "`n_rows` must be"),
+        ({"n_rows": 0}, "n_rows must be"),
         ({"error_bound": 0}, "between 0 and 1"),
         ({"error_bound": 0.01, "order": 3, "degree": 2}, "stays above 0.125. Raise `degree`"),
         ({"n_rows": 10, "confidence_level": 95}, "between 0 and 1"),

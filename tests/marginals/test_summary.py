@@ -130,6 +130,24 @@ def test_a_table_past_the_limit_is_refused_but_its_cells_can_be_queried():
     assert summary.query({0: 0, 1: 0, 2: 0}).value == pytest.approx(0.5, abs=0.02)
 
 
+def test_the_cells_of_a_measured_table_past_the_limit_can_be_queried(monkeypatch):
+    monkeypatch.setattr(_answers, "MAX_TABLE_CELLS", 20)
+    X = dependent_rows((5, 6), 5_000)
+    summary = fit(X, degree=2, epsilon=100, domain=codes_domain((5, 6))).summary_
+    with pytest.raises(ValueError, match="30 cells"):
+        summary.table([0, 1])
+    truth = np.mean((X[:, 0] == 1) & (X[:, 1] != 1))
+    assert abs(summary.query({0: 1, 1: Not(1)}).value - truth) <= summary.error_bound() < 0.001
+
+
+def test_every_label_names_its_cell(people):
+    summary = people[1]
+    for column in summary.columns:
+        values = [summary.query({column: label}).value for label in summary.labels(column)]
+        assert values == pytest.approx(summary.table([column]), abs=1e-9)
+    assert "missing" in summary.labels("pay")
+
+
 def test_a_query_of_many_columns_is_answered(monkeypatch):
     monkeypatch.setattr(_answers, "_MAX_CELLS_PER_QUERY", 2**10)
     X = np.ones((50_000, 24), dtype=int)
@@ -157,23 +175,25 @@ def test_named_marginals_answer_their_subsets_only():
         (lambda s: s.query({"age": None}), "Column 'age': None has no cell"),
         (lambda s: s.query({"gender": "F"}), "no column 'gender'"),
         (lambda s: s.query({"sex": ["F", "M"]}), "one value"),
+        (lambda s: s.query({"age": range(30, 45)}), "one value"),
         (lambda s: s.query({}), "at least one column"),
         (lambda s: s.query({"sex": "F", 0: "M"}), "only once"),
         (lambda s: s.query({"sex": "F", "age": 1, "pay": None}), "at most 2 columns"),
         (lambda s: s.query({"sex": "F"}, confidence_level=1), "between 0 and 1"),
         (lambda s: s.at_least(2, {"sex": "F"}), "from 1 to the number of literals"),
-        (lambda s: s.at_least(0.5, {"sex": "F"}), "whole number"),
+        (lambda s: s.at_least(0.5, {"sex": "F"}), "r must be an integer"),
         (lambda s: s.table([]), "at least one column"),
         (lambda s: s.table({"sex", "age"}), "list of column names"),
         (lambda s: s.error_bound(3), "higher `order`"),
         (lambda s: s.query_batch(["sex"], ["F", "M"]), "one row per query"),
         (lambda s: s.query_batch(["sex", "age"], [["F"]]), "must match"),
         (lambda s: s.query_batch(["sex"], [["F"]], negated=[2]), "booleans"),
+        (lambda s: s.query_batch(["sex", "age"], pd.DataFrame(columns=["age", "sex"])), "order"),
         (lambda s: s.query_batch(["sex"], [[Not("F")]]), "`negated`"),
     ],
 )
 def test_bad_queries_are_explained(people, ask, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises((TypeError, ValueError), match=message):
         ask(people[1])
 
 

@@ -98,6 +98,22 @@ def test_damage_anywhere_is_refused_or_harmless():
     assert refused > 1.8 * len(good) / 7
 
 
+def test_a_garbled_array_header_is_refused():
+    # In a large member, the array's header is parsed before the checksum is reached.
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("header.npy", b"\x93NUMPY\x01\x00\x0c\x00{'shape': (\n")
+    with pytest.raises(ValueError, match="damaged"):
+        MarginalSummary.load(file)
+
+
+def test_a_file_in_text_mode_is_not_called_damaged():
+    with VERSION_1.open() as file, pytest.raises(TypeError, match="binary mode"):
+        MarginalSummary.load(file)
+    with pytest.raises(TypeError, match="binary mode"):
+        MarginalSummary.load(VERSION_1).save(io.StringIO())
+
+
 def test_an_oversized_member_is_refused_unread():
     member, file = io.BytesIO(), io.BytesIO()
     layout = {"descr": "|u1", "fortran_order": False, "shape": (2**40,)}

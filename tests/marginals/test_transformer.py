@@ -115,6 +115,13 @@ def test_cells_read_from_the_data_are_warned_of_and_recorded():
     assert transformer.transform(FRAME[:1]).shape == (1, 10)
 
 
+def test_a_budget_is_said_not_to_cover_cells_read_from_the_data():
+    budget = PrivacyBudget(1, 1e-9)
+    with pytest.warns(PrivacyLeakWarning, match="`budget` is charged.*does not cover this"):
+        PrivateMarginalsTransformer(budget=budget).fit(ROWS[:50])
+    assert "not private" in budget.history()[0]["note"]
+
+
 def test_columns_in_another_order_are_refused_at_transform():
     with pytest.raises(ValueError, match="same order as they were in fit"):
         fit(FRAME).transform(FRAME[list("bacd")])
@@ -142,14 +149,14 @@ def test_tiny_and_constant_tables_give_a_valid_wide_summary(n_rows, delta):
         ({"epsilon": np.inf}, "epsilon"),
         ({"epsilon": 1e-12, "delta": 0, "domain": range(99), "degree": 2}, "epsilon is too small"),
         ({"delta": 1}, "delta"),
-        ({"order": 0}, "`order` must be"),
-        ({"order": 2.5}, "`order` must be"),
+        ({"order": 0}, "order must be"),
+        ({"order": 2.5}, "order must be"),
         ({"degree": 3}, "cannot exceed `order`"),
-        ({"degree": "best"}, "'auto' or a whole number"),
+        ({"degree": "best"}, "'auto' or an integer"),
         ({"polynomial": "taylor"}, "`polynomial` must be"),
-        ({"n_rows": -1}, "`n_rows` must be"),
-        ({"n_jobs": 0}, "`n_jobs` must be"),
-        ({"verbose": "yes"}, "`verbose` must be"),
+        ({"n_rows": -1}, "n_rows must be"),
+        ({"n_jobs": 0}, "n_jobs must be"),
+        ({"verbose": "yes"}, "verbose must be"),
         ({"domain": [0, 0]}, "listed twice"),
         ({"domain": {"absent": [0, 1]}}, "no column 'absent'"),
         ({"marginals": [0, 1]}, "list of tuples"),
@@ -166,7 +173,7 @@ def test_refusals_come_before_any_row_is_read_or_budget_spent(parameters, messag
     monkeypatch.setattr(MemorySource, "count", lambda *_, **__: pytest.fail("rows were read"))
     budget = PrivacyBudget(5, 1e-9)
     transformer = PrivateMarginalsTransformer(**{"domain": [0, 1], "budget": budget, **parameters})
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises((TypeError, ValueError), match=message):
         transformer.fit_transform(np.zeros((4, 10)))
     assert budget.spent == 0
 
