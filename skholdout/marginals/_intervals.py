@@ -91,24 +91,28 @@ class Intervals:
         """Narrow a conjunction's interval by those of shorter, measured conjunctions.
 
         It holds no more rows than any part of it. It holds no fewer than a part does, less the
-        rows that meet that part's core and fail one of the other literals.
+        rows that meet that part's core and fail one of the other literals. The target is measured
+        with every set, so it is in every core.
         """
-        k, length = len(signs), self._release.plan.degree
-        while length > 1 and comb(k, length) > _MAX_FRECHET_SUBSETS:
+        plan = self._release.plan
+        features = range(plan.workload.count_features(self._sets[0]))
+        target = tuple(range(len(features), len(signs)))
+        length = plan.degree
+        while length > 1 and comb(len(features), length) > _MAX_FRECHET_SUBSETS:
             length -= 1
-        exact = self._model.polynomial(length, length, exact=True)
+        exact = self._model.polynomial(length + len(target), length + len(target), exact=True)
         parts = {
-            axes: self._by_polynomial(exact, {axis: signs[axis] for axis in axes})
-            for axes in combinations(signs, length)
+            axes: self._by_polynomial(exact, {axis: signs[axis] for axis in axes + target})
+            for axes in combinations(features, length)
         }
         for part in parts.values():
             high = np.minimum(high, part.high)
-        for core in combinations(signs, length - 1):
+        for core in combinations(features, length - 1):
             failing: Any = 0.0
             best: Any = -np.inf
-            for other in sorted(set(signs) - set(core)):
+            for other in sorted(set(features) - set(core)):
                 axes = tuple(sorted((*core, other)))
-                flipped = {axis: -signs[axis] if axis == other else signs[axis] for axis in axes}
+                flipped = {axis: signs[axis] for axis in axes + target} | {other: -signs[other]}
                 fails = self._by_polynomial(exact, flipped).high
                 failing = failing + fails
                 best = np.maximum(best, parts[axes].low + fails)

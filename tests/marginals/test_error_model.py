@@ -168,6 +168,23 @@ def test_coverage_fails_when_the_margins_are_too_small(name, monkeypatch):
     assert failures(name, 10) > stats.binom.ppf(0.999, 10, 0.05)
 
 
+@pytest.mark.parametrize("options", [{"order": 3}, {"marginals": [(0, 1, 2)], "delta": 0}])
+def test_queries_with_the_target_are_covered_beyond_the_degree(options):
+    sizes = (2, 3, 2, 3)
+    rows = dependent_rows(sizes, 20_000)
+    options = {"domain": codes_domain(sizes[:3]), "target_domain": range(3), **options}
+    summary = fit(rows[:, :3], rows[:, 3], degree=2, epsilon=1e3, **options).summary_
+    columns, values, negated = every_query(sizes, 4)
+    for r in (1, 2, 3, 4):
+        value, low, high = summary.query_batch([0, 1, 2, "y"], values, negated=negated, r=r)
+        truth = true_answers(rows, columns, values, negated, r)
+        assert np.max([low - truth, truth - high]) <= 1e-12
+        assert np.abs(value - truth).max() <= summary.error_bound(r=r)
+    shorter = summary.query_batch([0, 1, "y"], values[:, [0, 1, 3]], negated=negated[:, [0, 1, 3]])
+    assert (high <= shorter.high + 1e-12).all()
+    assert summary.error_bound() == pytest.approx(1 / 6, abs=1e-3)
+
+
 def test_the_bound_tends_to_the_least_bias_and_widens_with_confidence():
     X = parity_rows(1_000)
     summary = fit(X, order=4, degree=2, domain=[0, 1], epsilon=1e6).summary_
