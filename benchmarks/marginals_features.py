@@ -3,18 +3,20 @@
 Run as ``python -m benchmarks.marginals_features [accuracy] [identifiers] [speed]``.
 """
 
+import itertools
 import sys
 import warnings
+from typing import Any
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
-from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler, TargetEncoder
 
 from benchmarks._harness import best_seconds, report
 from benchmarks._marginals_data import coded_table
-from skholdout.exceptions import PrivacyLeakWarning
-from skholdout.marginals import PrivateMarginalsTransformer
+from skholdout import PrivacyLeakWarning, PrivateMarginalsTransformer
 
 TARGET = "income>50K"
 SENSITIVE_ROWS = 36_000
@@ -23,9 +25,16 @@ RELEASES = 5
 DRAWS_PER_RELEASE = 4
 
 
-def auc(features: np.ndarray, y: np.ndarray, train: np.ndarray) -> float:
-    model = LogisticRegression(max_iter=1000).fit(features[train], y[train])
+def auc(features: np.ndarray, y: np.ndarray, train: np.ndarray, C: float = 1.0) -> float:
+    model = LogisticRegression(C=C, max_iter=1000).fit(features[train], y[train])
     return roc_auc_score(y[-TEST_ROWS:], model.decision_function(features[-TEST_ROWS:]))
+
+
+def with_pairs(X: Any) -> np.ndarray:
+    """Append a code for each pair of columns, which gives a peer the features of order 2."""
+    columns = np.asarray(X).T
+    pairs = (first * 1_000 + second for first, second in itertools.combinations(columns, 2))
+    return np.column_stack([*columns, *pairs])
 
 
 def accuracy() -> None:
@@ -38,7 +47,8 @@ def accuracy() -> None:
         X = frame.iloc[rng.permutation(len(frame))]
         y, X = X[TARGET].to_numpy(), X.drop(columns=TARGET)
         sensitive, rest = (X[:SENSITIVE_ROWS], y[:SENSITIVE_ROWS]), X[SENSITIVE_ROWS:]
-        encoders = {"TargetEncoder": TargetEncoder()} | {
+        on_pairs = make_pipeline(FunctionTransformer(with_pairs), TargetEncoder())
+        encoders = {"TargetEncoder": TargetEncoder(), "TargetEncoder with pairs": on_pairs} | {
             f"order {order}": PrivateMarginalsTransformer(
                 order, domain=domain, target_domain=[0, 1], random_state=seed
             )
@@ -56,6 +66,10 @@ def accuracy() -> None:
                 for name, matrix in features.items():
                     score = auc(matrix, y[SENSITIVE_ROWS:], train)
                     scores.setdefault((size, name), []).append(score)
+                # The penalty grows with the number of features, and is not tuned.
+                matrix = features["order 2, standardised"]
+                score = auc(matrix, y[SENSITIVE_ROWS:], train, C=X.shape[1] / matrix.shape[1])
+                scores.setdefault((size, "scaled penalty, order 2"), []).append(score)
     mean = {key: float(np.mean(values)) for key, values in scores.items()}
     for (size, name), score in sorted(mean.items()):
         report(f"{size} rows, {name}: AUC", score)
