@@ -30,14 +30,14 @@ def measure(X, y, metric, n_jobs, ledger):
         (encoder, make_column_selector(dtype_exclude="number")), remainder="passthrough"
     )
     model = make_pipeline(columns, DecisionTreeClassifier(random_state=0))
-    grid = {"decisiontreeclassifier__max_depth": [9, 10, 11, 12]}
+    grid = {"decisiontreeclassifier__max_depth": [3, 4]}
     options = {"refit": False, "n_jobs": n_jobs}
     plain = GridSearchCV(
         model, grid, cv=list(cv.split(X_dev, y_dev)), scoring=score_fold_and_holdout, **options
     )
     protected = GridSearchCV(model, grid, cv=cv, scoring=GuessAndCheckScorer(cv, metric), **options)
     plain_seconds, seconds = best_seconds(
-        lambda: plain.fit(X_dev, y_dev), lambda: protected.fit(X_dev, y_dev), repeats=4
+        lambda: plain.fit(X_dev, y_dev), lambda: protected.fit(X_dev, y_dev), repeats=10
     )
     fit_ms = 1000 * plain.cv_results_["mean_fit_time"].mean()
     label = f"{metric}, n_jobs={n_jobs}, fits of {fit_ms:.0f} ms: protected over plain"

@@ -106,10 +106,19 @@ def _frame_blocks(frame: nw.DataFrame[Any]) -> Iterator[tuple[Indices, Hashes]]:
         if dtype.is_numeric():
             numeric[dtype].append(position)
         else:
-            yield np.array([position]), _object_bits(frame.get_column(name).to_list())[:, None]
+            yield np.array([position]), _series_bits(frame.get_column(name))[:, None]
     for positions in numeric.values():
         for block in _split_columns(np.array(positions), len(frame)):
             yield block, _array_bits(frame[:, block.tolist()].to_numpy())
+
+
+def _series_bits(series: nw.Series[Any]) -> Hashes:
+    native = series.to_native()
+    if hasattr(native, "factorize"):  # several times quicker than making a Python object per cell
+        with suppress(TypeError, NotImplementedError):  # unhashable cells
+            codes, values = native.factorize()
+            return np.append(_object_bits(list(values)), np.uint64(_MISSING))[codes]
+    return _object_bits(series.to_list())
 
 
 def _split_columns(positions: Indices, n_rows: int) -> Iterator[Indices]:
