@@ -101,8 +101,11 @@ class PrivacyCost:
         if not self.pure:
             return order * bound
         # Randomised response has the largest divergence of all pure mechanisms.
+        if order * bound < 30:  # Here the form below would lose its digits in the subtraction.
+            sines = math.sinh(order * bound / 2) * math.sinh((order - 1) * bound / 2)
+            return math.log1p(2 * sines / math.cosh(bound / 2)) / (order - 1)
         gap = math.log1p(math.exp(-bound)) - math.log1p(math.exp((1 - 2 * order) * bound))
-        return min(bound - gap / (order - 1) + 1e-15 * bound, order * bound**2 / 2, bound)
+        return bound - gap / (order - 1)
 
 
 def _is_number(value: object) -> bool:

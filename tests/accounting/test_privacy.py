@@ -1,10 +1,10 @@
 import itertools
 import math
+from decimal import Decimal, localcontext
 
 import numpy as np
 import pytest
 from scipy import stats
-from scipy.special import logsumexp
 
 from skholdout.accounting._privacy import PrivacyCost, PrivacyFilter, epsilon_for, rho_for
 
@@ -60,12 +60,14 @@ def test_a_bad_cost_is_refused(arguments):
         PrivacyCost(*arguments)
 
 
-@pytest.mark.parametrize("epsilon", [0.01, 1, 30])
-@pytest.mark.parametrize("order", [1.5, 20, 3000])
+@pytest.mark.parametrize("epsilon", [1e-12, 1e-10, 1e-8, 1e-6, 0.01, 1, 30])
+@pytest.mark.parametrize("order", [1 + 1e-8, 1.5, 20, 3000])
 def test_a_pure_fit_is_charged_the_divergence_of_randomised_response(epsilon, order):
     cost = PrivacyCost(epsilon)
-    log_p = -np.logaddexp(0, [-cost.allowance, cost.allowance])
-    exact = logsumexp(order * log_p + (1 - order) * log_p[::-1]) / (order - 1)
+    with localcontext(prec=80):
+        odds, power = Decimal(cost.allowance).exp(), Decimal(order)
+        p, q = odds / (1 + odds), 1 / (1 + odds)
+        exact = float((p * (p / q) ** (power - 1) + q * (q / p) ** (power - 1)).ln() / (power - 1))
     assert exact <= cost.divergence(order) <= exact * (1 + 1e-6)
 
 
