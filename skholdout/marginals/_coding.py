@@ -8,6 +8,7 @@ import numpy as np
 
 from skholdout.marginals._containers import Column, as_container
 from skholdout.marginals._domain import Bins, Categories, ColumnDomain, Domain, find_cell
+from skholdout.marginals._values import plain
 
 _BLOCK_VALUES = 2**22
 _BATCH_VALUES = 2**16
@@ -29,6 +30,7 @@ class ColumnCoder:
         self.dtype = np.min_scalar_type(self.no_cell)
         self._missing = self._one(None)
         self._numbers: dict[np.dtype, tuple[np.ndarray, np.ndarray]] = {}
+        self._edges: dict[np.dtype, np.ndarray] = {}
 
     def __call__(self, column: Column) -> np.ndarray:
         with np.errstate(all="ignore"):
@@ -69,8 +71,11 @@ class ColumnCoder:
         return np.fromiter(map(self._one, values), self.dtype, len(values))
 
     def _bins(self, bins: Bins, values: np.ndarray) -> np.ndarray:
-        values = values.astype(np.float64, copy=False)
-        inner = bins.edges[1:-1]
+        if values.dtype.kind != "f":
+            values = values.astype(np.float64)
+        if values.dtype not in self._edges:
+            self._edges[values.dtype] = _inner_edges(bins, values.dtype)
+        inner = self._edges[values.dtype]
         if len(inner) > _FEW_CELLS:
             return np.searchsorted(inner, values, side="right").astype(self.dtype)
         cells = np.zeros(len(values), self.dtype)
@@ -122,6 +127,20 @@ class ColumnCoder:
                     found[number] = cell
         listed = sorted(found)
         return np.array(listed, dtype), np.array([found[number] for number in listed], self.dtype)
+
+
+def _inner_edges(bins: Bins, dtype: np.dtype) -> np.ndarray:
+    """Return the least float of this dtype that reaches each inner edge.
+
+    A float32 stands for its shortest decimal, so 0.7 reaches the edge 0.7, though it is stored
+    a little below it.
+    """
+    edges = np.array(bins.edges[1:-1])
+    nearest = edges.astype(dtype)
+    if dtype.itemsize < edges.itemsize:
+        short = np.array([plain(number) for number in nearest], float) < edges
+        nearest[short] = np.nextafter(nearest[short], dtype.type(np.inf))
+    return nearest
 
 
 class Coder:

@@ -127,7 +127,12 @@ class _Pandas(Container):
         if isinstance(dtype, np.dtype):
             return Column(series.to_numpy())
         if dtype.name == "category":
-            return Column(dtype.categories.to_numpy(), series.array.codes)
+            listed, codes = _Pandas._column(dtype.categories.to_series()), series.array.codes
+            index = codes if listed.index is None else np.append(listed.index, -1)[codes]
+            return Column(listed.values, index)
+        if getattr(dtype, "tz", None) is not None:
+            # In UTC: pandas fails on a local time past the end of its calendar.
+            return Column(series.array.tz_convert(None).to_numpy())
         if getattr(dtype, "storage", None) == "pyarrow":
             import pyarrow as pa
 
@@ -170,18 +175,29 @@ def _series_column(series: nw.Series[Any]) -> Column:
     if kind in _NESTED_TYPES:
         return Column(_objects([UNREADABLE]), -series.is_null().to_numpy().astype(np.intp))
     if kind in _OBJECT_TYPES:
-        return Column(_objects(series.to_list()))
+        return Column(_objects(_python_values(series)))
     if kind in _TEXT_TYPES:
         try:
             series = series.cast(nw.String)
         except NotImplementedError:  # pyarrow 17 has no kernels for string views.
-            return Column(_objects(series.to_list()))
+            return Column(_objects(_python_values(series)))
     elif isinstance(dtype, nw.Datetime) and dtype.time_zone is not None:
         series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     if not series.null_count():
         return _complete_column(series)
     # Converted together, one null would turn all the integers into floats.
     return _with_gaps(_complete_column(series.drop_nulls()), series.is_null().to_numpy())
+
+
+def _python_values(series: nw.Series[Any]) -> list[Any]:
+    """Return the values, where one that Python cannot hold does not stop the others."""
+    try:
+        return series.to_list()
+    except Exception:  # An error would reveal the row.
+        if len(series) <= 1:
+            return [UNREADABLE] * len(series)
+    middle = len(series) // 2
+    return _python_values(series[:middle]) + _python_values(series[middle:])
 
 
 def _complete_column(series: nw.Series[Any]) -> Column:
@@ -246,8 +262,21 @@ def _row_width(rows: Sequence[Any]) -> int:
         raise ValueError("Expected a 2D table: each row must be a list of values.")
     widths = set(map(len, rows))
     if len(widths) > 1:
-        raise ValueError("The rows differ in length. Fill the short ones with None.")
+        raise ValueError(
+            "The rows differ in length. Fill the short ones with None. If each is a chunk of "
+            "rows, pass iter(chunks)."
+        )
     return widths.pop()
+
+
+def _listed_target(y: Sequence[Any]) -> Container:
+    """Read ``[1]`` as 1, whether or not the other rows have brackets."""
+    values = y
+    if any(issubclass(kind, list | tuple | np.ndarray) for kind in set(map(type, y))):
+        if all(is_row(value) and len(value) > 1 for value in y):
+            return _view(y)
+        values = [value[0] if is_row(value) and len(value) == 1 else value for value in y]
+    return _Array(_objects(values)[:, None])
 
 
 def as_target(y: Any) -> Container:
@@ -258,8 +287,7 @@ def as_target(y: Any) -> Container:
     elif isinstance(series, nw.Series):
         target = _Frame(series.alias("y").to_frame())
     elif isinstance(y, list | tuple | range):
-        nested = len(y) > 0 and all(isinstance(value, list | tuple) for value in y)
-        target = _view(y) if nested else _Array(_objects(y)[:, None])
+        target = _listed_target(y)
     elif (pa := get_pyarrow()) is not None and isinstance(y, pa.Array):
         target = _view(pa.table({"y": y}))
     elif hasattr(y, "__array__") and not is_container(y):

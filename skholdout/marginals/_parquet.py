@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 from joblib import delayed
@@ -17,6 +18,7 @@ from skholdout.marginals._source import Source
 from skholdout.marginals._workers import add_results, n_workers, progress_bar
 
 _TASK_ROWS = (2**16, 2**21)
+_MISSING_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 
 
 @contextmanager
@@ -44,7 +46,7 @@ class _File:
     filesystem: Any
     path: str
     columns: tuple[str, ...]
-    constants: dict[str, Any]
+    constants: dict[str, str | None]
     group_rows: tuple[int, ...]
 
     def with_constants(self, table: Any) -> Any:
@@ -64,9 +66,16 @@ class _File:
                 yield Chunk.of(self.with_constants(batch), y).matched_to(schema, repr(self.path))
 
 
+def _folder_values(relative_path: str) -> dict[str, str | None]:
+    """Return what ``key=value`` folders say, as text: pyarrow would infer a type from them all."""
+    pairs = (folder.split("=", 1) for folder in relative_path.split("/")[:-1] if "=" in folder)
+    return {unquote(key): None if text == _MISSING_FOLDER else unquote(text) for key, text in pairs}
+
+
 def _files(location: Any) -> Iterator[tuple[_File, Any]]:
     """Yield the files at a location, each with an empty table of its columns."""
     import pyarrow.dataset as ds
+    from pyarrow.fs import FileSystem
 
     location = os.fspath(location)
     if not location:
@@ -74,8 +83,8 @@ def _files(location: Any) -> Iterator[tuple[_File, Any]]:
     if "://" not in location:
         location = os.path.realpath(os.path.expanduser(location))
     with _reading(location):
-        partitioning = "hive" if "://" in location or os.path.isdir(location) else None
-        dataset = ds.dataset(location, format="parquet", partitioning=partitioning)
+        filesystem, root = FileSystem.from_uri(location)
+        dataset = ds.dataset(root, format="parquet", filesystem=filesystem)
     if not dataset.files:
         raise ValueError(f"The folder {location!r} holds no Parquet files.")
     for fragment in dataset.get_fragments():
@@ -84,8 +93,7 @@ def _files(location: Any) -> Iterator[tuple[_File, Any]]:
             group_rows = tuple(group.num_rows for group in fragment.row_groups)
         index = (stored.pandas_metadata or {}).get("index_columns", [])
         columns = tuple(name for name in stored.names if name not in index)
-        keys = ds.get_partition_keys(fragment.partition_expression)
-        constants = {name: keys[name] for name in dataset.schema.names if name in keys}
+        constants = _folder_values(fragment.path.removeprefix(root))
         constants = {name: value for name, value in constants.items() if name not in columns}
         file = _File(dataset.filesystem, fragment.path, columns, constants, group_rows)
         yield file, file.with_constants(stored.empty_table().select(columns))

@@ -72,12 +72,12 @@ class StreamSource(Source):
         if y is not None and not isinstance(y, str):
             raise ValueError("With chunks, yield (X, y) pairs, or let y name a column.")
         self._y = y
-        self._rest = iter(chunks)
+        self._rest = itertools.filterfalse(_is_blank, chunks)
         first = next(self._rest, None)
         if first is None:
             raise ValueError(
                 "There are no chunks. An iterator can be read only once: make a new one for each "
-                "fit. For a table with no rows, yield one empty chunk."
+                "fit. For a table with no rows, yield one empty chunk that has its columns."
             )
         self._first = [self._chunk(first)]
         self.schema = self._first[0].schema()
@@ -124,6 +124,26 @@ def _is_pair(item: Any) -> bool:
     return is_container(item[0]) or (isinstance(item, tuple) and _is_rows(item[0]))
 
 
+def _is_blank(item: Any) -> bool:
+    """Return whether a chunk lost its columns with its last row, as ``pd.DataFrame([])`` has."""
+    if isinstance(item, tuple | list):
+        return not item or (len(item) == 2 and all(map(_has_no_values, item)))
+    return _has_no_values(item)
+
+
+def _has_no_values(item: Any) -> bool:
+    if isinstance(item, tuple | list):
+        return not item
+    shape = getattr(item, "shape", ())
+    return bool(shape) and all(isinstance(n, int) and n == 0 for n in shape)
+
+
+def _is_list_of_chunks(items: Sequence[Any]) -> bool:
+    filled = itertools.filterfalse(_is_blank, items)
+    first = next(filled, None)
+    return all(is_container(item) or _is_pair(item) for item in itertools.chain([first], filled))
+
+
 def _is_path(item: Any) -> bool:
     return isinstance(item, str | os.PathLike)
 
@@ -145,7 +165,7 @@ def open_source(X: Any, y: Any = None) -> Source:
     if isinstance(X, list | tuple):
         if _is_list_of_paths(X):
             return ParquetSource(X, y)
-        if X and all(is_container(item) or _is_pair(item) for item in X):
+        if _is_list_of_chunks(X):
             return StreamSource(X, y)
         return MemorySource(X, y)
     is_table = hasattr(X, "shape") or hasattr(X, "__array__") or isinstance(X, Mapping)

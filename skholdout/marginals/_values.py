@@ -45,11 +45,13 @@ def _plain(value: Any) -> Plain:
     if isinstance(value, datetime.datetime):
         if value.tzinfo is not None:
             value = value.astimezone(datetime.UTC).replace(tzinfo=None)
-        return value.isoformat(sep=" ").removesuffix(" 00:00:00")
+        # Without a pandas Timestamp's nanoseconds, which a typed column drops too.
+        text = value.isoformat(sep=" ", timespec="microseconds")
+        return text.removesuffix(".000000").removesuffix(" 00:00:00")
     if isinstance(value, datetime.timedelta):
         return str(datetime.timedelta(value.days, value.seconds, value.microseconds))
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
+    if isinstance(value, bytes | bytearray | memoryview):
+        return bytes(value).decode(errors="replace")
     return str(value)
 
 

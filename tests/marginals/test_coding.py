@@ -157,6 +157,34 @@ def test_dates_past_the_calendar_do_not_raise():
         assert cells(X, ["1970-01-01", None]) == [1, 0]
 
 
+def test_a_time_that_python_cannot_hold_does_not_raise():
+    ticks = pa.array([2**63 - 1, 0, None, 0])
+    for kind, zero in ((pa.date64(), "1970-01-01"), (pa.time64("us"), "00:00:00")):
+        assert cells(pa.table({"x": ticks.view(kind)}), [None, zero]) == [0, 1, 0, 1]
+    utc = pd.Series([pd.Timestamp.max, pd.Timestamp(0), pd.NaT]).dt.tz_localize("UTC")
+    zoned = utc.dt.tz_convert("Europe/Berlin").to_frame()
+    for X in (zoned, zoned.astype("category")):
+        assert cells(X, [None, "1970-01-01"]) == [0, 1, 0]
+
+
+def test_a_column_of_objects_is_coded_like_the_typed_one():
+    times = pd.DataFrame({"x": pd.to_datetime([1, 1001], unit="ns")})
+    assert cells(times, times["x"]) == cells(times.astype(object), times["x"]) == [0, 1]
+    assert cells(rows([b"a", bytearray(b"a"), memoryview(b"a")]), [None, "a"]) == [1, 1, 1]
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, ">f4"])
+@pytest.mark.parametrize("n_bins", [10, 100])
+def test_a_short_float_on_an_edge_belongs_to_the_right(dtype, n_bins):
+    edges = np.arange(n_bins + 1) / n_bins
+    on = edges[:-1].astype(dtype)
+    assert cells(on[:, None], Bins(edges)) == list(range(n_bins))
+    near = np.concatenate([on, np.nextafter(on, -1), np.nextafter(on, 2), [-np.inf, np.inf]])
+    near = near.astype(dtype)
+    for shifted in (edges, edges + 1e-12, edges - 1e-12, (edges - 0.5) * 1e300):
+        assert cells(near[:, None], Bins(shifted)) == cells(rows(near), Bins(shifted))
+
+
 def test_intervals_from_pandas_cut_and_single_precision():
     cut = pd.cut(pd.Series([1, 7]), [0, 5, 9])
     assert cells(cut.to_frame(), cut.cat.categories) == [0, 1]

@@ -102,6 +102,47 @@ def test_folders_named_for_a_value_give_a_column(frame, tmp_path):
     assert counted(tmp_path) == counted(frame)
 
 
+def last_column_counts(X, y, domain, target_domain=None):
+    domain = Domain.from_mapping(domain, target_domain)
+    request = CountRequest(tables=[(len(domain.with_target) - 1,)])
+    return open_source(X, y).count(domain, request).tables[0].tolist()
+
+
+def test_one_folder_does_not_decide_how_the_others_are_read(tmp_path):
+    root, keys = tmp_path / "copy=100% #1", [None, "01", "1", "0x10", "a/b=c"]
+    for seen, key in enumerate(keys, 1):
+        row = pd.DataFrame({"x": [0], "key": pd.array([key], "string")})
+        row.to_parquet(root, partition_cols="key")
+        expected = [1] * seen + [0] * (len(keys) - seen)
+        assert last_column_counts(root, None, {"x": [0], "key": keys}) == expected
+    assert open_source(root.as_uri() + "/").schema.names == ("x", "key")
+
+
+def test_a_folder_may_repeat_a_stored_column(tmp_path):
+    pl.DataFrame({"x": [0, 0, 0], "key": [1, 2, 2]}).write_parquet(tmp_path, partition_by="key")
+    assert last_column_counts(tmp_path, None, {"x": [0], "key": [1, 2]}) == [1, 2]
+
+
+@pytest.mark.parametrize("kind", [list, np.array, pd.DataFrame, pl.DataFrame])
+def test_a_chunk_may_lose_its_last_row(kind):
+    full = np.ones((3, 1))
+    for chunks in ([kind([]), full, kind([])], [(kind([]), []), (full, [1] * 3), (kind([]), [])]):
+        target = [0, 1] if isinstance(chunks[0], tuple) else None
+        for X in (chunks, iter(chunks)):
+            assert last_column_counts(X, None, {0: [0, 1]}, target) == [0, 3]
+
+
+@pytest.mark.parametrize("extra", [None, "?", [], [0, 0]])
+def test_one_odd_target_moves_no_other(extra):
+    y = [[1], (1,), np.ones(1), extra]
+    assert last_column_counts(np.zeros((4, 1)), y, {0: [0]}, [0, 1, None]) == [0, 3, 1]
+    assert last_column_counts(np.zeros((3, 1)), [[1], [1], extra], {0: [0]}, [0, 1, None]) == [
+        0,
+        2,
+        1,
+    ]
+
+
 def test_bad_parquet_is_refused_before_counting(frame, tmp_path):
     good, other, cut = (tmp_path / f"{name}.parquet" for name in ("good", "other", "cut"))
     with pytest.raises(ValueError, match="no Parquet files"):
@@ -155,6 +196,7 @@ def test_bad_chunks_are_explained(frame):
         (([frame, frame.rename(columns={"age": "Age"})], "label"), r"\['Age', 'age'\]"),
         ((X.to_numpy(), "label"), "no column names"),
         ((X, frame), "1d array"),
+        ((X, frame.to_numpy().tolist()), "1d array"),
     ):
         with pytest.raises(ValueError, match=message):
             counted(*arguments)
