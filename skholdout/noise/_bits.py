@@ -1,6 +1,7 @@
 """The source of randomness, and exactly uniform integers from it."""
 
 import os
+from numbers import Integral
 
 import numpy as np
 
@@ -23,6 +24,13 @@ class RandomBits:
     def __init__(self, seed: int | np.random.RandomState | np.random.Generator | None = None):
         if isinstance(seed, np.random.RandomState | np.random.Generator):
             seed = int.from_bytes(seed.bytes(16))
+        # False reads as "no seed", but NumPy would take it for the seed 0.
+        is_seed = isinstance(seed, Integral) and not isinstance(seed, bool) and seed >= 0
+        if seed is not None and not is_seed:
+            raise ValueError(
+                "random_state must be None for private noise or, for tests, a non-negative "
+                f"integer, a RandomState or a Generator; got {seed!r}."
+            )
         self.seeded = seed is not None
         self._generator = None if seed is None else np.random.PCG64(seed)
 

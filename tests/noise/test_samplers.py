@@ -156,6 +156,12 @@ def test_seeds_repeat_and_the_system_does_not(monkeypatch):
     assert replayed[0] == replayed[1]
 
 
+@pytest.mark.parametrize("seed", ["a", -1, 0.5, False, []])
+def test_a_bad_seed_is_refused(seed):
+    with pytest.raises(ValueError, match="random_state must be None"):
+        RandomBits(seed)
+
+
 @pytest.mark.parametrize("sampler", [discrete_gaussian, discrete_laplace])
 def test_bad_arguments_are_refused(sampler):
     for scale, size in ((-1, 1), (np.nan, 1), (np.inf, 1), (1e40, 1), (1, -1), (1, 0.5)):
