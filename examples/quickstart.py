@@ -3,8 +3,9 @@ A protected search
 ==================
 
 Tune a pipeline on a pandas table, with every score checked against a sealed holdout, and get an
-interval for the winner. The table is Fair's 1978 survey, which statsmodels bundles. To use your
-own, run ``python examples/quickstart.py TABLE.csv LABEL_COLUMN``.
+interval for the winner. The table is Fair's 1978 survey, which statsmodels bundles. Its few, coarse
+questions let different people give the same answers, hence the certificate's note on twins. To use
+your own table, run ``python examples/quickstart.py TABLE.csv LABEL_COLUMN``.
 """
 
 import argparse

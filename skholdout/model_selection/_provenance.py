@@ -1,5 +1,6 @@
 """Find out, without the holdout, what stands between a model and a guarantee."""
 
+import copy
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -196,6 +197,11 @@ def _training_sizes(model: Any) -> Iterator[float]:
         yield from _training_sizes(step)
     if len(fitted.get("estimators_", [])):
         yield from _training_sizes(np.asarray(fitted["estimators_"][:1], dtype=object).flat[0])
+        if hasattr(type(model), "estimators_samples_"):
+            # Weights hide the count in a forest's trees. One tree's draw is enough to redo.
+            first = copy.copy(model)
+            first.estimators_ = fitted["estimators_"][:1]
+            yield from map(len, getattr(first, "estimators_samples_", [])[:1])
 
 
 def _depends_on_batch(trial: Trial) -> bool:

@@ -6,7 +6,11 @@ import pandas as pd
 import pytest
 from scipy.stats import binomtest
 from sklearn.dummy import DummyClassifier
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import (
+    BaggingClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+)
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, train_test_split
@@ -125,7 +129,10 @@ def test_a_search_on_another_account_is_not_guaranteed():
     [
         tree(class_weight={0: 1, 1: 7}),
         FixedThresholdClassifier(tree()),
-        RandomForestClassifier(3, class_weight="balanced"),
+        RandomForestClassifier(3, class_weight="balanced", random_state=0),
+        RandomForestClassifier(3, class_weight="balanced_subsample", random_state=0),
+        RandomForestClassifier(3, class_weight={0: 1, 1: 7}, random_state=0),
+        BaggingClassifier(LogisticRegression(), 3, random_state=0),
         make_pipeline(StandardScaler(), LogisticRegression()),
     ],
 )
