@@ -1,9 +1,19 @@
+import gc
 import os
 from pathlib import Path
 
 import pytest
 
 SHARED_DATA = Path(os.environ.get("SKHOLDOUT_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+# The test processes already fill the cores, where the threads of BLAS and OpenMP would only spin.
+for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+    os.environ.setdefault(variable, "1")
+
+
+def pytest_collection_finish():
+    """Spare every later garbage collection a walk through all the imported modules."""
+    gc.freeze()
 
 
 def skip_unless_required(reason):

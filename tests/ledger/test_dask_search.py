@@ -8,6 +8,7 @@ import shlex
 import sys
 import tempfile
 import time
+from contextlib import closing
 from multiprocessing import resource_tracker, spawn
 
 import numpy as np
@@ -50,7 +51,8 @@ def cluster(client_folder, tmp_path_factory):
 @pytest.fixture
 def client(cluster, client_folder, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(client_folder))
-    with Client(cluster) as client:
+    # A client that a test closes inside its own `with` block stays Dask's default scheduler.
+    with closing(Client(cluster)) as client:
         yield client
 
 
