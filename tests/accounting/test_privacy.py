@@ -4,6 +4,7 @@ from decimal import Decimal, localcontext
 
 import numpy as np
 import pytest
+from dp_accounting import rdp
 from scipy import stats
 
 from skholdout.accounting._privacy import PrivacyCost, PrivacyFilter, epsilon_for, rho_for
@@ -27,7 +28,6 @@ def test_conversion_is_safe_and_inverts(epsilon, delta):
 
 @pytest.mark.parametrize(("epsilon", "delta"), SETTINGS)
 def test_conversion_matches_dp_accounting(epsilon, delta):
-    rdp = pytest.importorskip("dp_accounting.rdp")
     orders = 1 + np.geomspace(0.02, 1e5, 3000)
     theirs, _ = rdp.compute_epsilon(orders, orders * rho_for(epsilon, delta), delta)
     assert epsilon * (1 - 1e-9) <= theirs <= epsilon * (1 + 1e-4)

@@ -3,7 +3,7 @@
 import subprocess
 import tempfile
 
-import pytest
+from tests.conftest import skip_unless_required
 
 
 def with_private_disk(folder, size, command):
@@ -17,4 +17,4 @@ def require_private_disks():
         try:
             subprocess.run(with_private_disk(folder, "4k", ["true"]), check=True)
         except (OSError, subprocess.CalledProcessError):
-            pytest.skip("needs Linux user namespaces")
+            skip_unless_required("needs Linux user namespaces")

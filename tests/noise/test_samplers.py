@@ -3,6 +3,7 @@ import os
 from fractions import Fraction
 
 import numpy as np
+import opendp.prelude as dp
 import pytest
 from scipy import stats
 
@@ -83,7 +84,6 @@ def test_huge_scales_keep_their_shape_and_their_low_bits(scale):
 @pytest.mark.parametrize("name", ["gaussian", "laplace"])
 @pytest.mark.parametrize("scale", [0.8, 1e8])
 def test_samplers_agree_with_opendp(name, scale):
-    dp = pytest.importorskip("opendp.prelude")
     dp.enable_features("contrib")
     domain = dp.vector_domain(dp.atom_domain(T="i64"))
     if name == "gaussian":
