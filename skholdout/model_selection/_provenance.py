@@ -189,8 +189,8 @@ def _training_sizes(model: Any) -> Iterator[float]:
         yield fitted["shape_fit_"][0]
     if "class_count_" in fitted:
         yield np.sum(fitted["class_count_"])
-    if hasattr(fitted.get("tree_"), "weighted_n_node_samples"):
-        yield from (fitted["tree_"].n_node_samples[0], fitted["tree_"].weighted_n_node_samples[0])
+    if hasattr(fitted.get("tree_"), "n_node_samples"):
+        yield fitted["tree_"].n_node_samples[0]
     for name in ("estimator_", "best_estimator_", "regressor_"):
         yield from _training_sizes(fitted[name]) if name in fitted else ()
     for _, step, _ in fitted.get("transformers_", []):
@@ -198,7 +198,7 @@ def _training_sizes(model: Any) -> Iterator[float]:
     if len(fitted.get("estimators_", [])):
         yield from _training_sizes(np.asarray(fitted["estimators_"][:1], dtype=object).flat[0])
         if hasattr(type(model), "estimators_samples_"):
-            # Weights hide the count in a forest's trees. One tree's draw is enough to redo.
+            # A forest's trees count only the distinct rows drawn. One draw is enough to redo.
             first = copy.copy(model)
             first.estimators_ = fitted["estimators_"][:1]
             yield from map(len, getattr(first, "estimators_samples_", [])[:1])

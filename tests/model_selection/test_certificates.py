@@ -233,6 +233,14 @@ def test_a_model_fitted_on_most_of_the_table_is_warned_of():
         scorer.certify(tree().fit(X[:380], y[:380]))
 
 
+@pytest.mark.filterwarnings("error::skholdout.exceptions.HoldoutWarning")
+@pytest.mark.parametrize("total_weight", [len(y) - 20, len(y)])
+def test_the_weights_of_a_tree_are_not_taken_for_rows(total_weight):
+    _, scorer, X_dev, y_dev = sealed()
+    weights = np.full(len(y_dev), total_weight / len(y_dev))
+    assert scorer.certify(tree().fit(X_dev, y_dev, sample_weight=weights)).guaranteed
+
+
 def test_a_search_whose_scorer_charged_another_account_is_not_guaranteed():
     _, stale_scorer, _, _ = sealed()
     cv, scorer, X_dev, y_dev = sealed()
