@@ -9,9 +9,10 @@ from skholdout.accounting import Transcript
 from skholdout.bounds._arguments import finite_number
 from skholdout.exceptions import HoldoutHaltedError, HoldoutMisuseError
 from skholdout.mechanisms._accountant import Disclosure, Mechanism
-from skholdout.mechanisms._answer import Answer, failure, hides_locals, in_shape, keeping
+from skholdout.mechanisms._answer import Answer, failure, in_shape, keeping
 from skholdout.mechanisms._evaluation import count_leading, sealed_values, shape_of
 from skholdout.mechanisms._query import QueryLike, as_query
+from skholdout.mechanisms._withheld import hides_locals
 
 
 class AboveThreshold(Mechanism):

@@ -1,32 +1,12 @@
 """What a mechanism returns."""
 
-import functools
-import sys
-import traceback
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NoReturn, ParamSpec
+from typing import Any, NoReturn
 
 import numpy as np
 
-from skholdout.exceptions import (
-    HoldoutHaltedError,
-    HoldoutMisuseError,
-    HoldoutScoringError,
-    LedgerError,
-)
+from skholdout.exceptions import HoldoutScoringError
 from skholdout.mechanisms._evaluation import Shape
-
-P = ParamSpec("P")
-
-# Any other error comes from the user's code on open rows, and keeps its variables for a debugger.
-_RAISED_NEAR_SECRETS = (
-    HoldoutHaltedError,
-    HoldoutMisuseError,
-    HoldoutScoringError,
-    KeyboardInterrupt,
-    LedgerError,
-)
 
 
 @dataclass(frozen=True)
@@ -56,24 +36,6 @@ class Answer:
 
     def __bool__(self) -> NoReturn:
         raise TypeError("An Answer is neither true nor false. Test its .value or its .wrong.")
-
-
-def hides_locals(ask: Callable[P, Answer]) -> Callable[P, Answer]:
-    """Empty the frames of an error, since many traceback printers show their variables."""
-
-    @functools.wraps(ask)
-    def guarded(*args: P.args, **kwargs: P.kwargs) -> Answer:
-        callers_error = sys.exception()
-        try:
-            return ask(*args, **kwargs)
-        except _RAISED_NEAR_SECRETS as error:
-            link: BaseException | None = error
-            while link is not None and link is not callers_error:
-                traceback.clear_frames(link.__traceback__)
-                link = link.__context__
-            raise
-
-    return guarded
 
 
 def in_shape(vector: Answer, shape: Shape) -> Answer:

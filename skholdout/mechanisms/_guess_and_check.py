@@ -11,7 +11,7 @@ from skholdout.bounds._closed_forms import default_tolerance
 from skholdout.bounds._concentration import Floats
 from skholdout.exceptions import HoldoutHaltedError, HoldoutMisuseError
 from skholdout.mechanisms._accountant import Disclosure, Mechanism
-from skholdout.mechanisms._answer import Answer, failure, hides_locals, in_shape, keeping
+from skholdout.mechanisms._answer import Answer, failure, in_shape, keeping
 from skholdout.mechanisms._check import TIE_SLACK, answers_of, refuse_if_halted, symbols_of
 from skholdout.mechanisms._evaluation import (
     Labels,
@@ -21,6 +21,7 @@ from skholdout.mechanisms._evaluation import (
     sealed_values,
 )
 from skholdout.mechanisms._query import Query, QueryLike, as_query, span_of
+from skholdout.mechanisms._withheld import hides_locals
 
 DEFAULT_MAX_WRONG = 10
 

@@ -11,11 +11,12 @@ from skholdout.bounds._arguments import positive_number
 from skholdout.bounds._concentration import Floats
 from skholdout.exceptions import HoldoutMisuseError
 from skholdout.mechanisms._accountant import Disclosure, Mechanism
-from skholdout.mechanisms._answer import Answer, failure, hides_locals, in_shape
+from skholdout.mechanisms._answer import Answer, failure, in_shape
 from skholdout.mechanisms._check import TIE_SLACK
 from skholdout.mechanisms._evaluation import sealed_rows, sealed_values, shape_of
 from skholdout.mechanisms._guess_and_check import usable_step
 from skholdout.mechanisms._query import Query, QueryLike, StatisticalQuery, as_query, span_of
+from skholdout.mechanisms._withheld import hides_locals
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -10,10 +10,11 @@ from skholdout.bounds._arguments import positive_number, whole_number
 from skholdout.bounds._concentration import Floats
 from skholdout.exceptions import HoldoutHaltedError
 from skholdout.mechanisms._accountant import Accountant, NeverCopied
-from skholdout.mechanisms._answer import Answer, failure, hides_locals, in_shape, keeping
+from skholdout.mechanisms._answer import Answer, failure, in_shape, keeping
 from skholdout.mechanisms._evaluation import sealed_values, training_values
 from skholdout.mechanisms._query import QueryLike, as_query, span_of
 from skholdout.mechanisms._table import Table, split_table
+from skholdout.mechanisms._withheld import hides_locals
 
 
 class Thresholdout(NeverCopied):

@@ -8,9 +8,10 @@ import numpy as np
 from skholdout.accounting import Transcript
 from skholdout.bounds._arguments import whole_number
 from skholdout.mechanisms._accountant import Disclosure, Mechanism
-from skholdout.mechanisms._answer import Answer, failure, hides_locals, in_shape
+from skholdout.mechanisms._answer import Answer, failure, in_shape
 from skholdout.mechanisms._evaluation import sealed_values, shape_of
 from skholdout.mechanisms._query import QueryLike, as_query, span_of
+from skholdout.mechanisms._withheld import hides_locals
 
 _MAX_BITS = 30
 

@@ -1,12 +1,32 @@
-"""Run user code on sealed rows so that no error or warning can quote them."""
+"""Run user code on sealed rows so that no error, traceback or warning can quote them."""
 
+import functools
+import sys
 import threading
+import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
+
+from skholdout.exceptions import (
+    HoldoutHaltedError,
+    HoldoutMisuseError,
+    HoldoutScoringError,
+    LedgerError,
+)
 
 T = TypeVar("T")
+P = ParamSpec("P")
+
+# Any other error comes from the user's code on open rows, and keeps its variables for a debugger.
+_RAISED_NEAR_SECRETS = (
+    HoldoutHaltedError,
+    HoldoutMisuseError,
+    HoldoutScoringError,
+    KeyboardInterrupt,
+    LedgerError,
+)
 
 _lock = threading.Lock()
 _n_running = 0
@@ -23,6 +43,24 @@ def run_withheld(compute: Callable[[], T]) -> T | None:
         except BaseException:  # a panic in polars is no Exception
             # Returning, not raising, keeps the original out of any later error's context.
             return None
+
+
+def hides_locals(function: Callable[P, T]) -> Callable[P, T]:
+    """Empty the frames of an error, since many traceback printers show their variables."""
+
+    @functools.wraps(function)
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> T:
+        callers_error = sys.exception()
+        try:
+            return function(*args, **kwargs)
+        except _RAISED_NEAR_SECRETS as error:
+            link: BaseException | None = error
+            while link is not None and link is not callers_error:
+                traceback.clear_frames(link.__traceback__)
+                link = link.__context__
+            raise
+
+    return guarded
 
 
 class _MatchesWhileRunning(type):

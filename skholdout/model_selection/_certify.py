@@ -14,7 +14,7 @@ from skholdout.accounting import Transcript
 from skholdout.bounds._arguments import log_error_rate
 from skholdout.exceptions import HoldoutWarning
 from skholdout.ledger import Record
-from skholdout.mechanisms._withheld import run_withheld
+from skholdout.mechanisms._withheld import hides_locals, run_withheld
 from skholdout.model_selection import _provenance
 from skholdout.model_selection._certificate import Certificate
 from skholdout.model_selection._consult import consult, model_label, scoring_failure
@@ -79,6 +79,7 @@ def certify(
     )
 
 
+@hides_locals
 def _charge(
     candidates: list[Candidate], seal: Seal, procedure: Procedure, about: Record, key: str | None
 ) -> Record:

@@ -12,6 +12,7 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from skholdout.bounds._arguments import positive_number, whole_number
 from skholdout.exceptions import HoldoutMisuseError, LedgerError, SearchAborted
 from skholdout.mechanisms._check import Guess, refuse_if_halted
+from skholdout.mechanisms._withheld import hides_locals
 from skholdout.model_selection._certificate import Certificate
 from skholdout.model_selection._certify import certify
 from skholdout.model_selection._consult import consult, model_label, scoring_failure
@@ -210,10 +211,11 @@ class GuessAndCheckScorer:
             )
         return self.cv._shared.seal
 
+    @hides_locals
     def _check(self, estimator: Any, validation: Validation) -> float:
         metric, seal = self._metric, self._seal()
         contents = seal.contents()
-        # The charge decides; this spares the predictions, and leaves no symbol in a traceback.
+        # The charge decides; this only spares the predictions.
         refuse_if_halted(seal.account.transcript(), self.max_wrong)
         n_fold, n_holdout = len(validation.rows), len(contents.holdout)
         if self.tolerance == "auto":

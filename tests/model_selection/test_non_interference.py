@@ -1,6 +1,7 @@
 """Two holdouts that give the same symbols must look the same in every way."""
 
 import io
+import traceback
 import warnings
 
 import numpy as np
@@ -11,7 +12,7 @@ from matplotlib.figure import Figure
 from sklearn.model_selection import GridSearchCV
 
 from skholdout import GuessAndCheckScorer, HoldoutDisplay, ReusableHoldoutCV
-from skholdout.exceptions import HoldoutScoringError
+from skholdout.exceptions import HoldoutScoringError, LedgerError, SearchAborted
 from skholdout.mechanisms._check import Guess
 from tests.model_selection.studies import SIGNAL, Vote, table
 
@@ -90,6 +91,26 @@ def test_the_comparison_notices_a_leak(monkeypatch):
     monkeypatch.setattr(Guess, "symbol", remembering_symbol)
     monkeypatch.setattr(Guess, "answer", lambda self, symbol: leaked[-1])
     assert observe(ONE)[1]["results"] != observe(OTHER)[1]["results"]
+
+
+@pytest.mark.parametrize("certifies", [False, True])
+def test_a_commit_that_fails_leaves_no_secret_in_the_traceback(certifies, tmp_path):
+    class LosesTheLedger(Vote):
+        def predict(self, X):
+            if len(X) == N_HOLDOUT:
+                (tmp_path / "study.db").unlink()
+            return super().predict(X)
+
+    cv = ReusableHoldoutCV(ledger=tmp_path / "study.db")
+    X_dev, y_dev = cv.seal(*table(), holdout=ONE)
+    _, fold = next(cv.split(X_dev, y_dev))
+    scorer, model = GuessAndCheckScorer(cv, tolerance=1e-9), LosesTheLedger(SIGNAL).fit()
+    with pytest.raises(LedgerError if certifies else SearchAborted) as failure:
+        scorer.certify(model) if certifies else scorer(model, X_dev[fold], y_dev[fold])
+    shown = traceback.TracebackException.from_exception(failure.value, capture_locals=True)
+    text, score = "".join(shown.format()), 3702 / N_HOLDOUT
+    assert str(score) not in text
+    assert str(Guess(model.score(X_dev[fold], y_dev[fold]), 1e-9).symbol(score)) not in text
 
 
 @pytest.mark.parametrize("backend", ["threading", "loky"])
