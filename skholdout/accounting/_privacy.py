@@ -4,12 +4,13 @@ Neighbouring tables differ by adding or removing one row. The proofs are in docs
 """
 
 import math
-import numbers
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 from scipy.optimize import minimize_scalar
+
+from skholdout._arguments import is_number
 
 MAX_EPSILON = 1e12
 MIN_EPSILON = 1e-12
@@ -73,12 +74,12 @@ class PrivacyCost:
     delta: float = 0.0
 
     def __post_init__(self) -> None:
-        if not _is_number(self.epsilon) or not MIN_EPSILON <= self.epsilon <= MAX_EPSILON:
+        if not is_number(self.epsilon) or not MIN_EPSILON <= self.epsilon <= MAX_EPSILON:
             raise ValueError(
                 f"epsilon must be a positive number, from {MIN_EPSILON:g} to {MAX_EPSILON:g}, not "
                 f"{self.epsilon!r}. Values near 1 are usual; smaller is more private."
             )
-        if not _is_number(self.delta) or not 0 <= self.delta < 1:
+        if not is_number(self.delta) or not 0 <= self.delta < 1:
             raise ValueError(
                 f"delta must be a number in [0, 1), not {self.delta!r}. Use 0 for pure epsilon, "
                 "or a value far below one over the number of rows, such as 1e-9."
@@ -106,10 +107,6 @@ class PrivacyCost:
             return math.log1p(2 * sines / math.cosh(bound / 2)) / (order - 1)
         gap = math.log1p(math.exp(-bound)) - math.log1p(math.exp((1 - 2 * order) * bound))
         return bound - gap / (order - 1)
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, numbers.Real) and not isinstance(value, bool)
 
 
 @dataclass(frozen=True)

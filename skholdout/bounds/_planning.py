@@ -5,17 +5,17 @@ import functools
 from collections.abc import Callable
 from typing import Literal
 
+from skholdout._arguments import (
+    finite_number,
+    log_error_rate,
+    positive_number,
+    whole_number,
+)
 from skholdout.accounting import (
     CERTIFICATE_STEP,
     Transcript,
     log_least_likely_pattern,
     log_wrong_symbol,
-)
-from skholdout.bounds._arguments import (
-    finite_number,
-    log_error_rate,
-    positive_number,
-    whole_number,
 )
 from skholdout.bounds._binomial import binomial_interval
 from skholdout.bounds._concentration import sensitive_radius

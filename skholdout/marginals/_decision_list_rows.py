@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Set
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from narwhals.dependencies import is_polars_series
 
+from skholdout._arguments import is_whole
 from skholdout.marginals._decision_list_plan import MAX_VARIABLES
 from skholdout.marginals._values import plain, spelled
 
@@ -22,7 +22,7 @@ _SEQUENCES = (tuple, list, np.ndarray)
 
 def read_variables(variables: Any) -> Variables:
     """Return the names of the variables, or the range of their positions."""
-    is_number = isinstance(variables, Integral) and not isinstance(variables, bool)
+    is_number = is_whole(variables)
     is_ordered = isinstance(variables, Collection) and not isinstance(variables, str | bytes | Set)
     if not (is_number or is_ordered):
         raise ValueError(

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from skholdout._arguments import finite_number
 from skholdout.accounting import Transcript
-from skholdout.bounds._arguments import finite_number
 from skholdout.exceptions import HoldoutHaltedError, HoldoutMisuseError
 from skholdout.mechanisms._accountant import Disclosure, Mechanism
 from skholdout.mechanisms._answer import Answer, failure, in_shape, keeping

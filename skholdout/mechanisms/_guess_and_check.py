@@ -5,8 +5,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skholdout._arguments import positive_number, whole_number
 from skholdout.accounting import Transcript, log_sizes
-from skholdout.bounds._arguments import positive_number, whole_number
 from skholdout.bounds._closed_forms import default_tolerance
 from skholdout.bounds._concentration import Floats
 from skholdout.exceptions import HoldoutHaltedError, HoldoutMisuseError

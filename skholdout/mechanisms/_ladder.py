@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from skholdout._arguments import positive_number
 from skholdout.accounting import Transcript
-from skholdout.bounds._arguments import positive_number
 from skholdout.bounds._concentration import Floats
 from skholdout.exceptions import HoldoutMisuseError
 from skholdout.mechanisms._accountant import Disclosure, Mechanism

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from skholdout._arguments import whole_number
 from skholdout.accounting import Transcript
-from skholdout.bounds._arguments import whole_number
 from skholdout.mechanisms._accountant import Disclosure, Mechanism
 from skholdout.mechanisms._answer import Answer, failure, in_shape
 from skholdout.mechanisms._evaluation import sealed_values, shape_of

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from skholdout._arguments import log_error_rate
 from skholdout.accounting import Transcript
-from skholdout.bounds._arguments import log_error_rate
 from skholdout.exceptions import HoldoutWarning
 from skholdout.ledger import Record
 from skholdout.mechanisms._withheld import hides_locals, run_withheld

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from skholdout.bounds._arguments import positive_number, whole_number
+from skholdout._arguments import positive_number, whole_number
 from skholdout.exceptions import HoldoutMisuseError, LedgerError, SearchAborted
 from skholdout.mechanisms._check import Guess, refuse_if_halted
 from skholdout.mechanisms._withheld import hides_locals

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import TimeSeriesSplit
 
+from skholdout._arguments import is_whole
 from skholdout.exceptions import HoldoutMisuseError
 from skholdout.ledger import Ledger, Record
 from skholdout.model_selection import _identity, _independence, _inputs, _partition
@@ -76,10 +77,6 @@ class Split:
     positions: Indices
     identity: Record
     labels_by_id: dict[str, str] = field(default_factory=dict)
-
-
-def is_whole(value: Any) -> bool:
-    return isinstance(value, numbers.Integral) and not isinstance(value, bool)
 
 
 def split_by_position(rows: Rows, settings: Settings) -> Split:

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from skholdout._arguments import log_error_rate
 from skholdout.accounting import Status, Transcript
-from skholdout.bounds._arguments import log_error_rate
 from skholdout.exceptions import HoldoutMisuseError, LedgerError
 from skholdout.ledger import Ledger, MissingLedgerError, open_ledger, redact
 from skholdout.mechanisms._check import refuse_if_halted

@@ -1,9 +1,10 @@
 """The source of randomness, and exactly uniform integers from it."""
 
 import os
-from numbers import Integral
 
 import numpy as np
+
+from skholdout._arguments import is_whole
 
 
 class RandomBits:
@@ -25,8 +26,7 @@ class RandomBits:
         if isinstance(seed, np.random.RandomState | np.random.Generator):
             seed = int.from_bytes(seed.bytes(16))
         # False reads as "no seed", but NumPy would take it for the seed 0.
-        is_seed = isinstance(seed, Integral) and not isinstance(seed, bool) and seed >= 0
-        if seed is not None and not is_seed:
+        if seed is not None and not (is_whole(seed) and seed >= 0):
             raise ValueError(
                 "random_state must be None for private noise or, for tests, a non-negative "
                 f"integer, a RandomState or a Generator; got {seed!r}."

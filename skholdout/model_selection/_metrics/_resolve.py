@@ -7,13 +7,13 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from numbers import Real
 from typing import Any
 
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.pipeline import Pipeline
 
+from skholdout._arguments import is_number
 from skholdout.model_selection._metrics._declared import (
     NOT_A_ROW_MEAN,
     ClippedCustomLoss,
@@ -86,7 +86,7 @@ def _clipped(metric: ScorerMetric, loss_range: Span, *, built_in: bool) -> Metri
 
 
 def _sensitive(metric: ScorerMetric, sensitivity: Any) -> Metric:
-    if not _is_number(sensitivity):
+    if not is_number(sensitivity):
         raise TypeError(f"sensitivity must be a number, not {sensitivity!r}.")
     if not 0 < sensitivity < math.inf:
         raise ValueError(f"sensitivity must be positive and finite, not {sensitivity!r}.")
@@ -177,15 +177,11 @@ def _checked_range(loss_range: Any) -> Span:
         low, high = loss_range
     except (TypeError, ValueError):
         low = high = None
-    if not (_is_number(low) and _is_number(high)):
+    if not (is_number(low) and is_number(high)):
         raise TypeError(f"loss_range must be two numbers (low, high), not {loss_range!r}.")
     if not -1e75 < float(low) < float(high) < 1e75:
         raise ValueError(f"loss_range must be finite, with low below high, not {loss_range!r}.")
     return float(low), float(high)
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)
 
 
 def _label(scorer: Any) -> str:

@@ -1,12 +1,20 @@
-"""Checks of the numbers that bounds and mechanisms take."""
+"""Checks of the numbers that users give."""
 
 import math
 import numbers
 from typing import Any
 
 
+def is_whole(value: Any) -> bool:
+    return isinstance(value, numbers.Integral) and not isinstance(value, bool)
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+
+
 def whole_number(name: str, value: Any, at_least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+    if not is_whole(value):
         raise TypeError(f"{name} must be an integer; got {value!r}.")
     if int(value) < at_least:
         raise ValueError(f"{name} must be at least {at_least}; got {value}.")
@@ -14,7 +22,7 @@ def whole_number(name: str, value: Any, at_least: int = 1) -> int:
 
 
 def finite_number(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+    if not is_number(value):
         raise TypeError(f"{name} must be a number; got {value!r}.")
     if not math.isfinite(value):
         raise ValueError(f"{name} must be finite; got {value}.")
