@@ -4,6 +4,7 @@ Neighbouring tables differ by adding or removing one row. The proofs are in docs
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -30,20 +31,23 @@ def _offset(order: float, delta: float) -> float:
     return -(math.log(delta) + math.log(order)) / (order - 1) + math.log1p(-1 / order)
 
 
+def _minimise(loss: Callable[[float], float]) -> tuple[float, float]:
+    """Return the order of least loss, and that loss. Any order is valid; this only tightens."""
+
+    def at(log_excess: float) -> float:
+        return loss(1 + math.exp(log_excess))
+
+    start = min(np.arange(-20.0, 41.0), key=at)
+    best = minimize_scalar(
+        at, bounds=(start - 1, start + 1), method="bounded", options={"xatol": 1e-9}
+    )
+    return 1 + math.exp(best.x), float(best.fun)
+
+
 @lru_cache(maxsize=256)
 def _best_order(epsilon: float, delta: float) -> float:
-    """Return the order that allows most rho. Any order is valid; the search only tightens."""
-
-    def loss(log_excess: float) -> float:
-        order = 1 + math.exp(log_excess)
-        return (_offset(order, delta) - epsilon) / order
-
-    grid = np.arange(-20.0, 41.0)
-    start = min(grid, key=loss)
-    best = minimize_scalar(
-        loss, bounds=(start - 1, start + 1), method="bounded", options={"xatol": 1e-9}
-    )
-    return 1 + math.exp(best.x)
+    """Return the order that allows most rho."""
+    return _minimise(lambda order: (_offset(order, delta) - epsilon) / order)[0]
 
 
 def rho_for(epsilon: float, delta: float) -> float:
@@ -54,16 +58,8 @@ def rho_for(epsilon: float, delta: float) -> float:
 
 def epsilon_for(rho: float, delta: float) -> float:
     """Return an epsilon, as small as can be shown, for which rho-zCDP gives (epsilon, delta)-DP."""
-
-    def epsilon(log_excess: float) -> float:
-        order = 1 + math.exp(log_excess)
-        return order * rho + _offset(order, delta)
-
-    start = min(np.arange(-20.0, 41.0), key=epsilon)
-    best = minimize_scalar(
-        epsilon, bounds=(start - 1, start + 1), method="bounded", options={"xatol": 1e-9}
-    )
-    return max(0.0, float(best.fun)) * (1 + _TOLERANCE)
+    _, epsilon = _minimise(lambda order: order * rho + _offset(order, delta))
+    return max(0.0, epsilon) * (1 + _TOLERANCE)
 
 
 @dataclass(frozen=True)

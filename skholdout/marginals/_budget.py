@@ -2,7 +2,6 @@
 
 import datetime
 import os
-import uuid
 from typing import Any, Self
 
 from skholdout.accounting._privacy import PrivacyCost, PrivacyFilter
@@ -166,7 +165,7 @@ def charge_fit(budget: PrivacyBudget, cost: PrivacyCost, *, seeded: bool, note: 
         entry |= {"charged": before.price(cost), "spent": after.spent}
         return Charge({"spent": after.spent, "rooms": [list(r) for r in after.rooms]}, [entry])
 
-    budget._ledger.charge(budget._uid, decide, key=uuid.uuid4().hex)
+    budget._ledger.charge(budget._uid, decide)
 
 
 def _reason(state: PrivacyFilter, cost: PrivacyCost) -> str:

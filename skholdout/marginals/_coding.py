@@ -198,8 +198,3 @@ def code_blocks(X: Any, domain: Domain, block_rows: int | None = None) -> Iterat
     for start in range(0, max(table.n_rows, 1), step):
         block = table.rows(start, start + step)
         yield coder(block.columns(range(table.width)), block.n_rows)[0]
-
-
-def code_table(X: Any, domain: Domain) -> np.ndarray:
-    """Return the cells of the features, as columns by rows."""
-    return np.concatenate(list(code_blocks(X, domain)), axis=1)

@@ -193,11 +193,6 @@ def plan_release(
         raise ValueError(
             "Give either `n_rows`, to learn the error, or `error_bound`, to learn the rows needed."
         )
-    if not isinstance(domain, Mapping):
-        raise ValueError(
-            "`domain` must map each column to its categories or Bins, since there is no table to "
-            "take the columns from: for example dict.fromkeys(range(16), [0, 1])."
-        )
     require_degree_within_order(degree, order, marginals)
     workload = Workload.of(Domain.from_mapping(domain, target_domain), order, marginals)
     cost = PrivacyCost(epsilon, delta)

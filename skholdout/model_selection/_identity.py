@@ -27,11 +27,11 @@ def given_identity(holdout: Rows) -> Record:
     return {"split": "given", **_fingerprints(holdout)}
 
 
-def id_identity(development: Rows, ids: Hashes, share: float, seed: int) -> Record:
+def id_identity(labels: dict[str, str], share: float, seed: int) -> Record:
     """Remember the labels of a few development ids, to notice ids that come to mean other rows."""
     seen: Counter[str] = Counter()
     ranked = []
-    for key, label in sorted(labels_by_id(development, ids).items()):
+    for key, label in sorted(labels.items()):
         seen[label] += 1
         ranked.append((seen[label], key, label))  # so that rare labels are watched too
     watched = {key: label for _, key, label in sorted(ranked)[:_WATCHED_IDS]}

@@ -112,9 +112,8 @@ def split_by_id(rows: Rows, ids: Any, settings: Settings) -> Split:
     development, holdout = rows.take(kept), rows.take(held)
     if rows.groups is not None and np.isin(rows.groups[held], rows.groups[kept]).any():
         raise ValueError("These ids put a group on both sides of the seal. Pass ids=groups.")
-    identity = _identity.id_identity(development, hashes[kept], share, seed)
     labels = _identity.labels_by_id(development, hashes[kept])
-    return Split(development, holdout, kept, identity, labels)
+    return Split(development, holdout, kept, _identity.id_identity(labels, share, seed), labels)
 
 
 def split_as_given(rows: Rows, holdout: Any, groups: Any) -> Split:
@@ -165,6 +164,8 @@ def make_seal(
     if drop_in_rows:
         account.mark_drop_in()
     reasons, notes = _caveats(split, contents, account)
+    given = drop_in_rows or development
+    given_features = row_hashes(given.X) if drop_in_rows else features
     probes = [(rows[probe_positions(len(rows))], len(rows)) for _, rows in folds]
     return Seal(
         account=account,
@@ -173,9 +174,9 @@ def make_seal(
         drop_in=drop_in_rows is not None,
         columns=Columns.of(development.X),
         dtypes=dtypes_of(development.X),
-        n_given=len(drop_in_rows or development),
-        features_digest=digest(row_hashes(drop_in_rows.X) if drop_in_rows else features),
-        given_digest=digest(hashes_of(drop_in_rows) if drop_in_rows else hashes),
+        n_given=len(given),
+        features_digest=digest(given_features),
+        given_digest=digest(with_labels(given_features, given.y) if drop_in_rows else hashes),
         fold_by_digest={probe_digest(hashes[at], n): fold for fold, (at, n) in enumerate(probes)},
         unlabelled_folds=frozenset(probe_digest(features[at], n) for at, n in probes),
         fold_sizes=frozenset(n for _, n in probes),

@@ -13,10 +13,14 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from scipy import sparse
 
-from skholdout.marginals._coding import code_blocks, code_table
+from skholdout.marginals._coding import code_blocks
 from skholdout.marginals._domain import Bins, Categories, Domain, find_cell
 
 pytestmark = pytest.mark.filterwarnings("error")
+
+
+def code_table(X, domain):
+    return np.hstack(list(code_blocks(X, domain)))
 
 
 def cells(X, spec):

@@ -259,7 +259,7 @@ def rate_of_each_row(
     rate: Rate, labels: Classes | None, zero_division: float, seen: Observed
 ) -> NDArray[Any]:
     """Return the values behind ``average="samples"``."""
-    if seen.y.ndim != 2 or math.isnan(zero_division):
+    if seen.y.ndim != 2:
         raise UnsupportedError("average='samples' needs a value for each row of labels.")
     counts = tally(seen, labels).row_counts()
     sizes = rate.denominator(counts)

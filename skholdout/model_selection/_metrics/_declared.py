@@ -1,7 +1,6 @@
 """Metrics whose guarantee rests on something that the user declares."""
 
 import copy
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
@@ -9,6 +8,7 @@ from operator import sub
 
 import numpy as np
 
+from skholdout.bounds._concentration import sensitive_radius
 from skholdout.mechanisms._withheld import run_withheld
 from skholdout.model_selection._metrics._formula import Floats, Formula, Observed
 from skholdout.model_selection._metrics._metric import ScorerMetric, evidence, sampling_reason
@@ -162,10 +162,10 @@ class SensitiveQuery(ScorerMetric):
 
     def _measure_by_mcdiarmid(self, trials: Sequence[Trial]) -> Evidence:
         score = reduce(sub, [run.score for run in self.run_all(trials)])
-        scale = len(trials) * self.sensitivity / math.sqrt(2 * len(trials[0].rows))
+        n_rows, sensitivity = len(trials[0].rows), len(trials) * self.sensitivity
 
         def interval(log_delta: float) -> tuple[float, float]:
-            half_width = scale * math.sqrt(math.log(2) - log_delta)
+            half_width = sensitivity * sensitive_radius(n_rows, log_delta)
             return score - half_width, score + half_width
 
         return evidence(score, interval, self.range_for(len(trials)))
