@@ -1,3 +1,4 @@
+import functools
 import gc
 import os
 import shutil
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-FIRST_RELEASE = "7a2bc9a"
+RELEASES = {1: "7a2bc9a", 2: "0216c49"}
 SHARED_DATA = Path(os.environ.get("SKHOLDOUT_DATA", ROOT.parent / "shared" / "data"))
 
 # The test processes already fill the cores, where the threads of BLAS and OpenMP would only spin.
@@ -47,25 +48,32 @@ def postgres_url():
 
 
 @pytest.fixture(scope="session")
-def first_release(tmp_path_factory):
-    """A folder with the first release's package, README and manual."""
-    folder = tmp_path_factory.mktemp("first-release")
-    archive = folder / "release.zip"
-    command = ["git", "archive", "-o", archive, FIRST_RELEASE, "skholdout", "README.md", "docs"]
-    if not shutil.which("git") or subprocess.run(command, cwd=ROOT, capture_output=True).returncode:
-        skip_unless_required(f"needs a git clone that has the commit {FIRST_RELEASE}")
-    shutil.unpack_archive(archive, folder)
-    return folder
+def release_folder(tmp_path_factory):
+    """Return a folder with the package, README and manual of the release with this number."""
+
+    @functools.cache
+    def unpacked(number):
+        folder, commit = tmp_path_factory.mktemp(f"release-{number}"), RELEASES[number]
+        archive = folder / "release.zip"
+        command = ["git", "archive", "-o", archive, commit, "skholdout", "README.md", "docs"]
+        found = shutil.which("git") and subprocess.run(command, cwd=ROOT, capture_output=True)
+        if not found or found.returncode:
+            skip_unless_required(f"needs a git clone that has the commit {commit}")
+        shutil.unpack_archive(archive, folder)
+        return folder
+
+    return unpacked
 
 
 @pytest.fixture(scope="session")
-def run_release(first_release):
-    """Run Python on the first release's code, and return what it prints."""
+def run_release(release_folder):
+    """Run Python on a release's code, and return what it prints."""
 
-    def run(*arguments):
-        env = os.environ | {"PYTHONPATH": f"{first_release}{os.pathsep}{ROOT}"}
+    def run(*arguments, release=1):
+        folder = release_folder(release)
+        env = os.environ | {"PYTHONPATH": f"{folder}{os.pathsep}{ROOT}"}
         done = subprocess.run(
-            [sys.executable, *arguments], cwd=first_release, env=env, capture_output=True, text=True
+            [sys.executable, *arguments], cwd=folder, env=env, capture_output=True, text=True
         )
         assert done.returncode == 0, done.stderr
         return done.stdout

@@ -60,9 +60,9 @@ def test_page_runs(page):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", FIRST_RELEASE_PAGES)
-def test_a_page_of_the_first_release_still_runs(first_release, page):
-    assert BLOCK.search((first_release / page).read_text(encoding="utf-8"))
-    run_blocks(first_release / page)
+def test_a_page_of_the_first_release_still_runs(release_folder, page):
+    assert BLOCK.search((release_folder(1) / page).read_text(encoding="utf-8"))
+    run_blocks(release_folder(1) / page)
 
 
 def test_docstring_examples():

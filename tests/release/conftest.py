@@ -1,3 +1,4 @@
+import functools
 import gc
 import json
 import pickle
@@ -12,7 +13,7 @@ FIXTURES = Path(__file__).parent / "fixtures"
 
 
 class Stored:
-    """A fresh copy of what the first release stored."""
+    """A fresh copy of what a release stored."""
 
     def __init__(self, source, folder):
         self.folder = shutil.copytree(source, folder / "stored")
@@ -24,36 +25,40 @@ class Stored:
         return pickle.loads(work.relocated(pickled, work.FOLDER, str(self.folder)))
 
 
-@pytest.fixture(scope="session")
-def fixtures_written_here(run_release, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("written")
-    run_release("-m", "tests.release.write_fixtures", folder)
-    return folder
+@pytest.fixture(scope="session", params=[1, 2], ids="release{}".format)
+def release(request):
+    return request.param
 
 
 @pytest.fixture(scope="session")
-def fixtures_for_these_versions(request):
-    if json.loads((FIXTURES / "shown.json").read_text())["versions"] == work.versions():
-        return FIXTURES
-    return request.getfixturevalue("fixtures_written_here")
+def written_here(run_release, tmp_path_factory):
+    @functools.cache
+    def written(release):
+        folder = tmp_path_factory.mktemp("written")
+        run_release("-m", "tests.release.write_fixtures", folder, str(release), release=release)
+        return folder
+
+    return written
 
 
 @pytest.fixture
-def committed(tmp_path):
+def committed(release, tmp_path):
     """The committed files, which may come from other versions of the dependencies."""
     gc.collect()  # a living copy of a splitter would lend this one its ledger
-    return Stored(FIXTURES, tmp_path)
+    return Stored(FIXTURES / str(release), tmp_path)
 
 
 @pytest.fixture
-def stored(fixtures_for_these_versions, tmp_path):
+def stored(release, written_here, tmp_path):
     """The committed files if they suit the installed dependencies, and else newly written ones."""
     gc.collect()
-    return Stored(fixtures_for_these_versions, tmp_path)
+    source = FIXTURES / str(release)
+    suits = json.loads((source / "shown.json").read_text())["versions"] == work.versions()
+    return Stored(source if suits else written_here(release), tmp_path)
 
 
 @pytest.fixture
-def stored_here(fixtures_written_here, tmp_path):
+def stored_here(release, written_here, tmp_path):
     """Files from this machine: on another processor, a linear model's fit rounds differently."""
     gc.collect()
-    return Stored(fixtures_written_here, tmp_path)
+    return Stored(written_here(release), tmp_path)

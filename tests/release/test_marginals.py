@@ -1,4 +1,4 @@
-"""Transformers, summaries and budgets that the first release stored open whole, and go on."""
+"""Transformers, summaries and budgets that a release stored open whole, and go on."""
 
 import pickle
 

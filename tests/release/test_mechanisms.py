@@ -1,4 +1,4 @@
-"""Mechanisms and their accounts that the first release stored open whole, and go on."""
+"""Mechanisms and their accounts that a release stored open whole, and go on."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Searches, splitters and ledgers that the first release stored open whole, and go on."""
+"""Searches, splitters and ledgers that a release stored open whole, and go on."""
 
 import pickle
 from dataclasses import asdict
@@ -105,7 +105,7 @@ def test_results_open(committed):
     certificate, status = committed.load("certificate"), committed.load("status")
     assert isinstance(certificate, Certificate)
     assert isinstance(status, Status)
-    fields = shown["certificate"] | {"notes": tuple(shown["certificate"]["notes"])}
+    fields = {k: tuple(v) if isinstance(v, list) else v for k, v in shown["certificate"].items()}
     assert {name: getattr(certificate, name) for name in fields} == fields
     assert counts(asdict(status)) == counts(shown["status"])
     assert status.bits == shown["status"]["bits"]

@@ -72,6 +72,10 @@ class Study:
         return model.fit(self.X, self.y)
 
 
+def remote_rule(rows, dsn="host=db password=hunter2", url="https://api.test/v1?api_key=sesame"):
+    return (rows["a"] > 0).astype(int)
+
+
 def questions(seed):
     return np.random.default_rng(seed).integers(2, size=(101, 2)).astype(float)
 

@@ -1,7 +1,7 @@
-"""Store what a user of the first release could have stored, with what that release showed of it.
+"""Store what a user of a release could have stored, with what that release showed of it.
 
-``conftest.py`` runs this on the release's code. The files in ``fixtures/`` came
-from it, and never change.
+The arguments are a folder and the release's number. ``conftest.py`` runs this on the release's
+code. The files in ``fixtures/`` came from it, and never change.
 """
 
 import json
@@ -14,6 +14,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
@@ -137,12 +138,46 @@ def marginals(objects, shown):
     shown["plan"] = [plan.n_rows, plan.order, plan.error_bound]
 
 
-def write(folder):
+def statements(objects, shown):
+    """What the second release added to holdouts."""
+    X, y = work.table("frame", 2001, seed=3)
+    ids = [f"person-{i}" for i in range(len(y))]
+    cv = ReusableHoldoutCV(3, ledger="weekly.db", name="weekly")
+    X_dev, y_dev = cv.seal(X, y, ids=ids)
+    scorer = GuessAndCheckScorer(cv)
+    new = GridSearchCV(*work.LOGISTIC, cv=cv, scoring=scorer).fit(X_dev, y_dev)
+    old = clone(work.TREES[0]).set_params(max_depth=1).fit(X_dev, y_dev)
+    scorer.ask(old, label="by hand")
+    scorer.certify(work.remote_rule, label="a service")
+    scorer.certify(type(old)(random_state=0).fit(X, y), label="saw everything")
+    objects["preview"], objects["verdict"] = scorer.preview(new), scorer.check(new, beats=old)
+    report = cv.report({"new": new, "old": old}, ["accuracy", "r2"], by=lambda X: X["c"] > 0)
+    objects["report"], objects["search-weekly"] = report, new
+    shown["weekly"] = {
+        "report": [asdict(each) for each in report],
+        "verdict": asdict(objects["verdict"]),
+        "preview": asdict(objects["preview"]),
+        "status": asdict(cv.status()),
+        "answers": np.nan_to_num(cv.history()["answer"]).tolist(),
+        "guaranteed": cv.history()["guaranteed"].tolist(),
+    }
+
+    cv = ReusableHoldoutCV(3, ledger="weekly.db", name="closed")
+    X_dev, y_dev = cv.seal(*work.table("array", 1001, seed=4))
+    search = GridSearchCV(*work.TREES, cv=cv, scoring=GuessAndCheckScorer(cv)).fit(X_dev, y_dev)
+    shown["closed"] = asdict(search.scoring.certify(search, final=True))
+    objects["search-closed"] = search
+
+    budget = PrivacyBudget(4.0, 1e-9, ledger="weekly.db", name="explored")
+    PrivateMarginalsTransformer(budget=budget).fit(work.survey()[0])
+
+
+def write(folder, release):
     os.chdir(folder)
     folder = tempfile.tempdir = os.getcwd()  # so that every stored path starts with it
     warnings.simplefilter("ignore")
     objects, shown = {}, {"versions": work.versions()}
-    for part in (searches, questions, marginals):
+    for part in (searches, questions, marginals, *[statements] * (release >= 2)):
         part(objects, shown)
     for name, value in objects.items():
         Path(f"{name}.pkl").write_bytes(work.relocated(pickle.dumps(value), folder, work.FOLDER))
@@ -150,4 +185,4 @@ def write(folder):
 
 
 if __name__ == "__main__":
-    write(sys.argv[1])
+    write(sys.argv[1], int(sys.argv[2]))
