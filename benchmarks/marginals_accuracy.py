@@ -16,7 +16,7 @@ from benchmarks._harness import report
 from benchmarks._marginals_data import NAMES, coded_table, sparse_codes, true_table
 from benchmarks._marginals_runs import DELTA, Setting, evaluate, evaluate_in, release, sample_tables
 from benchmarks._mbi_peers import run_peers
-from skholdout.accounting import PrivacyCost
+from skholdout.accounting._privacy import PrivacyCost
 from skholdout.marginals._measure import gaussian_margin
 
 MOST_L1 = {"adult_discrete": 0.135, "diamonds": 0.125, "nltcs": 0.01}

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
-from skholdout.accounting import PrivacyCost
+from skholdout.accounting._privacy import PrivacyCost
 from skholdout.exceptions import InvalidParameterError, PrivacyLeakWarning
 from skholdout.marginals._arguments import listing
 from skholdout.marginals._data import DomainDraft, PrivacyUnit, Source

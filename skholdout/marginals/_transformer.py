@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skholdout._pickling import StablePickle
-from skholdout.accounting import PrivacyCost
+from skholdout.accounting._privacy import PrivacyCost
 from skholdout.exceptions import InvalidParameterError
 from skholdout.marginals._arguments import check_counting_options, listing
 from skholdout.marginals._before_the_charge import (

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from skholdout.accounting import PrivacyCost
+from skholdout.accounting._privacy import PrivacyCost
 from skholdout.marginals._arguments import check_counting_options
 from skholdout.marginals._arrays import Ints
 from skholdout.marginals._data import ONE_ROW

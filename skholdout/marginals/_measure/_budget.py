@@ -8,11 +8,9 @@ from typing import Any, Literal, Self
 
 from skholdout._pickling import StablePickle
 from skholdout._validation import whole_number
-from skholdout.accounting import (
+from skholdout.accounting._privacy import PrivacyCost, PrivacyFilter, TightFilter
+from skholdout.accounting._privacy_account import (
     PRIVACY_KIND,
-    PrivacyCost,
-    PrivacyFilter,
-    TightFilter,
     privacy_filter,
     privacy_history,
     privacy_state,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from skholdout._validation import is_whole
-from skholdout.accounting import PrivacyCost
+from skholdout.accounting._privacy import PrivacyCost
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
-from skholdout.accounting import PrivacyCost
+from skholdout.accounting._privacy import PrivacyCost
 from skholdout.exceptions import PrivacyLeakWarning
 from skholdout.marginals._arguments import MAX_ROWS
 from skholdout.marginals._arrays import Floats, Ints

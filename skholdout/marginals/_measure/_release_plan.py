@@ -6,7 +6,7 @@ from numbers import Real
 from typing import Any
 
 from skholdout._pickling import StablePickle
-from skholdout.accounting import PrivacyCost
+from skholdout.accounting._privacy import PrivacyCost
 from skholdout.marginals._arguments import MAX_ROWS
 from skholdout.marginals._domain import Domain
 from skholdout.marginals._measure._degree_choice import Planner, require_degree_within_order

@@ -3,18 +3,17 @@
 import io
 import json
 import os
-import secrets
 import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
-from skholdout.accounting import PrivacyCost
+from skholdout._files import replacing
+from skholdout.accounting._privacy import PrivacyCost
 
 File = str | os.PathLike[str] | IO[bytes]
 MAX_HEADER_BYTES = 2**26
@@ -62,19 +61,8 @@ def write_archive(
         _require_binary(file, "write")
         np.savez(file, **arrays)
         return
-    path = Path(file).resolve()
-    draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
-    try:
-        with open(draft, "xb") as stream:
-            np.savez(stream, **arrays)
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(path)
-    except OSError as error:
-        raise type(error)(error.errno, error.strerror, os.fspath(file)) from None
-    finally:
-        if draft.exists():
-            draft.unlink()
+    with replacing(file) as stream:
+        np.savez(stream, **arrays)
 
 
 class Archive:

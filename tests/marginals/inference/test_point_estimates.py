@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from skholdout.accounting import PrivacyCost
+from skholdout.accounting._privacy import PrivacyCost
 from skholdout.marginals._inference import _point_estimates, maximum_entropy
 from skholdout.marginals._inference._proportional_fitting import match_margins
 from tests.marginals.releases import codes_domain, dependent_rows, fit, true_table

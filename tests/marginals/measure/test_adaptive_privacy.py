@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from skholdout.accounting import PrivacyCost
+from skholdout.accounting._privacy import PrivacyCost
 from skholdout.marginals._measure import (
     ExactCounts,
     PrivateTable,

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from skholdout.accounting import PrivacyCost
+from skholdout.accounting._privacy import PrivacyCost
 from skholdout.marginals import PrivateBins, PrivateCategories, PrivateMarginalsTransformer
 from skholdout.marginals._data._groups import ONE_ROW
 from skholdout.marginals._data._opening import open_source
