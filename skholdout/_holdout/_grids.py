@@ -8,16 +8,16 @@ from bisect import bisect_left
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from skholdout._holdout._forecast import Expectation, normal_quantile
-from skholdout._intervals import binomial_bounds
-from skholdout._metrics import Evidence
-from skholdout.accounting import log_grid_symbol
+from skholdout._holdout._account import normal_quantile
+from skholdout._holdout._claim import Forecast
+from skholdout._intervals import Span, binomial_bounds
+from skholdout._metrics._approximate import Scale
+from skholdout._metrics._metric import Evaluation
 
 _MOST_DOUBLINGS = 400
-_DOUBT_IN_DOUBLINGS = 0.25
 
 
-class Symbol(NamedTuple):
+class Cell(NamedTuple):
     shift: int = 0
     """Steps from the guess."""
     widening: int = 0
@@ -28,24 +28,73 @@ class Shown(NamedTuple):
     low: float
     high: float
 
+    def contains(self, bounds: Span) -> bool:
+        return self.low <= bounds[0] and bounds[1] <= self.high
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The guessed interval, shifted by whole steps and widened by powers of a ratio.
+
+    Distances are in standard errors, on a scale where those are constant.
+    """
+
+    forecast: Forecast
+    guess: float
+    scale: Scale
+    error: float
+    score_range: Span
+    step: float
+    margins: Span
+    """How far below and above the guess a score may be, and the cell not shift."""
+    widenings_per_doubling: int
+
+    def show(self, cell: Cell, log_alpha: float) -> Shown:
+        error, quantile = self._error(cell.widening), normal_quantile(log_alpha)
+        centre = self.scale(self.guess) + cell.shift * self.step * error
+        down, up = (self.step / 2, self.step / 2) if cell.shift else self.margins
+        shown = (
+            self.scale.inverse(centre) if cell.shift else self.guess,
+            self.scale.inverse(centre - (down + quantile * self.forecast.below) * error),
+            self.scale.inverse(centre + (up + quantile * self.forecast.above) * error),
+        )
+        return Shown(*(min(max(value, self.score_range[0]), self.score_range[1]) for value in shown))
+
+    def choose(self, secret: Evaluation, log_alpha: float, least: Cell | None) -> Cell:
+        """Return the narrowest candidate, from ``least`` on, that contains the bounds."""
+        bounds = secret.bounds(log_alpha)
+        if least is None:
+            guessed = self.error * normal_quantile(log_alpha) * (self.forecast.below + self.forecast.above)
+            ratio = max((self.scale(bounds[1]) - self.scale(bounds[0])) / guessed, 2**-10)
+            least = Cell(0, math.floor(self.widenings_per_doubling * math.log2(ratio)) - 1)
+        for widening in range(least.widening, _MOST_DOUBLINGS * self.widenings_per_doubling):
+            distance = (self.scale(secret.score) - self.scale(self.guess)) / self._error(widening)
+            # A cell that has shifted stays so, or a search for the level might never settle.
+            has_shifted = least.shift and widening == least.widening
+            is_near = -self.margins[0] <= distance <= self.margins[1] and not has_shifted
+            for shift in (*[0] * is_near, round(distance / self.step)):
+                if self.show(Cell(shift, widening), log_alpha).contains(bounds):
+                    return Cell(shift, widening)
+        raise ArithmeticError("No candidate contains the bounds.")
+
+    def _error(self, widening: int) -> float:
+        return float(self.error * 2 ** (widening / self.widenings_per_doubling))
+
 
 @dataclass(frozen=True)
 class BinomialGrid:
-    """Ranges of counts, equally long on the arcsine scale, where the standard error is constant."""
+    """Ranges of counts, equally long on the arcsine scale. A count fixes its own bounds."""
 
-    expected: Expectation
+    forecast: Forecast
+    guess: float
     step: float
-    """In standard errors."""
     n_rows: int
 
-    def choose(self, evidence: Evidence, log_alpha: float, least: Symbol | None) -> Symbol:
-        return Symbol(self._shift(round(evidence.score * self.n_rows)))
-
-    def show(self, symbol: Symbol, log_alpha: float) -> Shown:
+    def show(self, cell: Cell, log_alpha: float) -> Shown:
         counts = range(self.n_rows + 1)
-        fewest = min(bisect_left(counts, symbol.shift, key=self._shift), self.n_rows)
-        most = max(bisect_left(counts, symbol.shift + 1, key=self._shift) - 1, fewest)
-        angle = self._centre + symbol.shift * self.step / (2 * math.sqrt(self.n_rows))
+        fewest = min(bisect_left(counts, cell.shift, key=self._shift), self.n_rows)
+        most = max(bisect_left(counts, cell.shift + 1, key=self._shift) - 1, fewest)
+        angle = self._centre + cell.shift * self.step / (2 * math.sqrt(self.n_rows))
         score = math.sin(min(max(angle, 0.0), math.pi / 2)) ** 2
         return Shown(
             min(max(score, fewest / self.n_rows), most / self.n_rows),
@@ -53,11 +102,8 @@ class BinomialGrid:
             binomial_bounds(most, self.n_rows, log_alpha)[1],
         )
 
-    def log_probability(self, symbol: Symbol, doubt: float) -> float:
-        return log_grid_symbol(symbol.shift, doubt / self.step)
-
-    def scale(self, symbol: Symbol) -> float:
-        return 1.0
+    def choose(self, secret: Evaluation, log_alpha: float, least: Cell | None) -> Cell:
+        return Cell(self._shift(round(secret.score * self.n_rows)))
 
     def _shift(self, count: int) -> int:
         angle = math.asin(math.sqrt(count / self.n_rows))
@@ -65,52 +111,4 @@ class BinomialGrid:
 
     @property
     def _centre(self) -> float:
-        return math.asin(math.sqrt(self.expected.score))
-
-
-@dataclass(frozen=True)
-class ScaledGrid:
-    """The guessed interval, shifted by whole steps and widened by powers of a ratio."""
-
-    expected: Expectation
-    step: float
-    widenings_per_doubling: int
-
-    def choose(self, evidence: Evidence, log_alpha: float, least: Symbol | None) -> Symbol:
-        """Return the narrowest candidate, from ``least`` on, that contains the bounds."""
-        low, high = evidence.bounds(log_alpha)
-        limit = _MOST_DOUBLINGS * self.widenings_per_doubling
-        if least is None:
-            guessed = self.show(Symbol(), log_alpha)
-            ratio = max((high - low) / (guessed.high - guessed.low), 2**-10)
-            least = Symbol(0, math.floor(self.widenings_per_doubling * math.log2(ratio)))
-        for widening in range(least.widening, limit):
-            steps = (evidence.score - self.expected.score) / self._length(Symbol(0, widening))
-            symbol = Symbol(round(steps), widening)
-            shown = self.show(symbol, log_alpha)
-            if shown.low <= low and high <= shown.high:
-                return symbol
-        raise ArithmeticError("No candidate contains the bounds.")
-
-    def show(self, symbol: Symbol, log_alpha: float) -> Shown:
-        length, reach = self._length(symbol), self.scale(symbol) * normal_quantile(log_alpha)
-        score = self.expected.score + symbol.shift * length
-        return Shown(
-            score,
-            score - length / 2 - reach * self.expected.below,
-            score + length / 2 + reach * self.expected.above,
-        )
-
-    def log_probability(self, symbol: Symbol, doubt: float) -> float:
-        return log_grid_symbol(symbol.shift, doubt / self.step) + log_grid_symbol(
-            symbol.widening, _DOUBT_IN_DOUBLINGS * self.widenings_per_doubling
-        )
-
-    def scale(self, symbol: Symbol) -> float:
-        return float(2 ** (symbol.widening / self.widenings_per_doubling))
-
-    def _length(self, symbol: Symbol) -> float:
-        return self.step * self.expected.error * self.scale(symbol)
-
-
-Grid = BinomialGrid | ScaledGrid
+        return math.asin(math.sqrt(self.guess))

@@ -1,4 +1,4 @@
-"""One step of guess-and-check, shared by the scorer and the bare mechanisms."""
+"""One step of guess-and-check: from the holdout's value to a symbol, and from that to an answer."""
 
 import math
 from dataclasses import dataclass
@@ -27,17 +27,29 @@ def answers_of(
 
 @dataclass(frozen=True)
 class Guess:
-    """A guess and its tolerance, both made without the holdout."""
+    """A score and its tolerance, both made without the holdout.
+
+    A search compares an answer with other candidates' scores, so a wrong guess is corrected more
+    finely than a bare mechanism's: to within a quarter of the tolerance.
+    """
 
     value: float
     tolerance: float
     value_range: tuple[float, float] = (-math.inf, math.inf)
 
     def symbol(self, holdout_value: float) -> int | None:
-        """Return all that the holdout reveals: a whole number of steps, or None for a failure."""
-        symbol = float(symbols_of(holdout_value, self.value, self.tolerance))
-        return int(symbol) if math.isfinite(symbol) else None
+        """Return all that the holdout reveals: 0, a cell beyond the tolerance, or None."""
+        distance = (holdout_value - self.value) / self.tolerance
+        if not math.isfinite(2 * distance + self.value + 2 * self.tolerance * distance):
+            return None
+        if abs(distance) <= TIE_SLACK:
+            return 0
+        return int(math.copysign(math.ceil(2 * (abs(distance) - 1)), distance))
 
     def answer(self, symbol: int) -> float:
-        """Return a value within the tolerance of the holdout's."""
-        return float(answers_of(symbol, self.value, self.tolerance, self.value_range))
+        distance = symbol and math.copysign(0.75 + abs(symbol) / 2, symbol)
+        return min(max(self.value + distance * self.tolerance, self.value_range[0]), self.value_range[1])
+
+    def precision(self, symbol: int) -> float:
+        """Return how far the answer may be from the holdout's value."""
+        return self.tolerance / 4 if symbol else self.tolerance

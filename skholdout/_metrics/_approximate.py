@@ -1,6 +1,7 @@
 """Standard errors, tolerances and approximate bounds, from how much each row moves a score."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,8 +10,11 @@ import scipy
 from scipy.special import ndtr, ndtri, ndtri_exp, stdtrit
 
 from skholdout._intervals import Floats, Span
-from skholdout._metrics._evidence import Bounds
-from skholdout._metrics._predictions import Codes
+from skholdout._metrics._predictions import Predictions
+from skholdout._rows import Indices
+
+Bounds = Callable[[float], Span]
+"""From the log of the error rate of each end, which may be -1e5, to finite (low, high)."""
 
 _TOLERANCE_IN_ERRORS = 4.0
 _FEWEST_DEGREES_OF_FREEDOM = 3
@@ -31,10 +35,9 @@ class Linearisation:
     """The variance added by two rows of a kind that a lucky sample lacks."""
     tail: float = 0.0
     """How many more times a tolerance counts the most influential row, where rows have no bound."""
-    comparable: bool = True
-    """False if classes are missing or new, so that scikit-learn may define the value otherwise."""
-    unclipped: float | None = None
-    blocks: Codes | None = None
+    is_defined: bool = True
+    """False if the rows lack a class that the metric needs, so that the value is a stand-in."""
+    blocks: Indices | None = None
     """Set if influence is known only as a total over each of these blocks of rows."""
     square: "Linearisation | None" = None
     """Set if the value is the root of a mean."""
@@ -49,13 +52,48 @@ class Linearisation:
         )
 
 
-def independent_units(n_rows: int, groups: Codes | None, *, ordered: bool) -> Codes | None:
+@dataclass(frozen=True)
+class Scale:
+    """A variance-stabilising transform, on which a score's standard error is about constant.
+
+    It is the arcsine between two limits, and the logarithm of the distance from a single one.
+    """
+
+    low: float
+    high: float
+    offset: float
+    """Keeps the logarithm finite at the limit."""
+
+    def __call__(self, score: float) -> float:
+        score = min(max(score, self.low), self.high)
+        if self.high - self.low < math.inf:
+            return math.asin(math.sqrt((score - self.low) / (self.high - self.low)))
+        if self.high < math.inf:
+            return -math.log1p((self.high - score) / self.offset)
+        return math.log1p((score - self.low) / self.offset) if self.low > -math.inf else score
+
+    def inverse(self, place: float) -> float:
+        if self.high - self.low < math.inf:
+            share = math.sin(min(max(place, 0.0), math.pi / 2)) ** 2
+            return self.high if share == 1 else self.low + (self.high - self.low) * share
+        if self.high < math.inf:
+            return self.high - self.offset * math.expm1(min(max(-place, 0.0), 500))
+        if self.low > -math.inf:
+            return self.low + self.offset * math.expm1(min(max(place, 0.0), 500))
+        return place
+
+    def error(self, score: float, error: float) -> float:
+        """Return a standard error as it is on this scale."""
+        return max((self(score + error) - self(score - error)) / 2, 1e-300)
+
+
+def independent_units(seen: Predictions) -> Indices | None:
     """Number the groups, or runs of consecutive rows or groups; None if each row stands alone."""
-    if groups is None and not ordered:
+    ordered, units = seen.sampling.ordered, np.arange(len(seen))
+    if seen.groups is None and not ordered:
         return None
-    units = np.arange(n_rows)
-    if groups is not None:
-        _, first_rows, codes = np.unique(groups, return_index=True, return_inverse=True)
+    if seen.groups is not None:
+        _, first_rows, codes = np.unique(seen.groups, return_index=True, return_inverse=True)
         units = np.argsort(np.argsort(first_rows))[codes]
     n_units = int(units.max()) + 1
     n_runs = max(math.isqrt(n_units), min(n_units, _FEWEST_RUNS))
@@ -67,24 +105,38 @@ def unseen_rows_variance(size: float) -> float:
     return 2 / (size + 2) ** 2
 
 
-def row_deviation(linear: Linearisation, units: Codes | None) -> float:
-    """Return the positive standard error, times the root of the number of rows."""
+def standard_error(linear: Linearisation, units: Indices | None) -> float:
     totals, floor = _independent_errors(linear, units)
-    return math.sqrt((totals @ totals + floor) * len(linear.influence))
+    return math.sqrt(totals @ totals + floor)
 
 
-def sampling_tolerance(linear: Linearisation, units: Codes | None, n_checked: int) -> float:
+def effective_rows(linear: Linearisation, units: Indices | None) -> float:
+    """Return how many equally influential rows would leave the variance as uncertain as it is."""
+    totals, floor = _independent_errors(linear, units)
+    shares = totals**2 / (totals @ totals + floor)
+    return 1 / float(shares @ shares + (1 - shares.sum()) ** 2 / 2)
+
+
+def sampling_tolerance(
+    linear: Linearisation, units: Indices | None, n_checked: int, value_range: Span
+) -> float:
     """Return how far the score on ``n_checked`` other rows may be, by chance.
 
     It errs on the large side, most of all where it rests on few rows.
     """
     totals, floor = _independent_errors(linear, units)
-    variance = totals @ totals + linear.tail * np.max(totals**2) + floor
+    error = math.sqrt(totals @ totals + linear.tail * np.max(totals**2) + floor)
     errors = _TOLERANCE_IN_ERRORS
     if linear.tail or units is not None:
         freedom = max(len(totals) - 1, _FEWEST_DEGREES_OF_FREEDOM)
         errors = -float(stdtrit(freedom, ndtr(-errors)))
-    return errors * math.sqrt(variance * (1 + len(linear.influence) / n_checked))
+    errors *= math.sqrt(1 + len(linear.influence) / n_checked)
+    if value_range[1] - value_range[0] == math.inf:
+        return errors * error
+    # A score that is near a limit by chance also has too small a standard error.
+    scale, value = Scale(*value_range, error), linear.value
+    centre, reach = scale(value), errors * scale.error(value, error)
+    return max(value - scale.inverse(centre - reach), scale.inverse(centre + reach) - value)
 
 
 def drift_tolerance(linear: Linearisation, rows_ahead: float, *, quadratic: bool) -> float:
@@ -96,7 +148,7 @@ def drift_tolerance(linear: Linearisation, rows_ahead: float, *, quadratic: bool
     return drift * (1 + abs(rows_ahead) / n_rows) if quadratic and math.isfinite(drift) else drift
 
 
-def approximate_bounds(linear: Linearisation, units: Codes | None) -> Bounds:
+def approximate_bounds(linear: Linearisation, units: Indices | None) -> Bounds:
     """Return bounds near the bootstrap's, which reach further on the side of a heavy tail."""
     if linear.square is not None:
         return partial(root_bounds, approximate_bounds(linear.square, units))
@@ -135,7 +187,7 @@ def _reach(totals: Floats, floor: float, quantile: float) -> float:
     return float(totals @ np.expm1(tilt * totals) + floor * tilt)
 
 
-def _independent_errors(linear: Linearisation, units: Codes | None) -> tuple[Floats, float]:
+def _independent_errors(linear: Linearisation, units: Indices | None) -> tuple[Floats, float]:
     """Return terms whose squares, with a floor, add up to a positive variance."""
     totals, floor = linear.influence, linear.floor
     if units is not None:

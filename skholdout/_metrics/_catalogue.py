@@ -7,47 +7,42 @@ from typing import Any
 
 from skholdout._intervals import Span
 from skholdout._metrics import _losses as rows
-from skholdout._metrics._adjusted import AdjustedForChance
-from skholdout._metrics._counts import Counting
+from skholdout._metrics._confusion import F1, JACCARD, PRECISION, RECALL, Rate, rate_of_each_row
+from skholdout._metrics._counts import AdjustedForChance, Counting, Matthews
 from skholdout._metrics._explained import Explained
-from skholdout._metrics._matthews import Matthews
 from skholdout._metrics._metric import UNBOUNDED, Metric
+from skholdout._metrics._predictions import Need
 from skholdout._metrics._ranking import AveragePrecision, RocAuc
-from skholdout._metrics._rates import F1, JACCARD, PRECISION, RECALL, Rate, rate_of_each_row
-from skholdout._metrics._row_means import Accuracy, Brier, RootMean, RowMean, TopOne
+from skholdout._metrics._row_means import Brier, RootMean, RowMean
 
-_UNIT = (0.0, 1.0)
+_UNIT, _POSITIVE, _SIGNED, _AT_MOST_ONE = (0.0, 1.0), (0.0, math.inf), (-1.0, 1.0), (-math.inf, 1.0)
+_NUMBERS, _PROBABILITIES, _SCORES = Need("numbers"), Need("probabilities"), Need("scores")
 # The log loss of a mistake made with odds of 150 to 1.
 _CONFIDENT_MISTAKE = 5.0
 
 
-def _pass_or_fail(
-    kind: type[RowMean], test: Callable[..., Any], *, normalize: bool = True
-) -> Metric | None:
-    return kind(test, _UNIT, zero_or_one=True) if normalize else None
+def _pass_or_fail(test: Callable[..., Any], *, normalize: bool = True) -> Metric | None:
+    return RowMean(test, zero_or_one=True, value_range=_UNIT) if normalize else None
 
 
 def _hamming() -> Metric:
-    return RowMean(rows.share_of_labels_wrong, _UNIT)
+    return RowMean(rows.share_of_labels_wrong, value_range=_UNIT)
 
 
 def _top_k(*, k: int = 2, normalize: bool = True, labels: Any = None) -> Metric | None:
     test = partial(rows.is_in_top, k)
-    kind = TopOne if k == 1 else RowMean
-    return kind(test, _UNIT, zero_or_one=True, scores_classes=True) if normalize else None
+    metric = RowMean(test, zero_or_one=True, y_ndims=(1,), need=_SCORES, value_range=_UNIT)
+    return metric if normalize else None
 
 
 def _brier(*, pos_label: Any = None, labels: Any = None, scale_by_half: Any = "auto") -> Metric:
     loss = partial(rows.brier_loss, scale_by_half)
-    return Brier(loss, (0.0, 2.0), takes_loss_range=True, scores_classes=True, halve=scale_by_half)
+    return Brier(loss, halve=scale_by_half, **_loss(_PROBABILITIES, (1,), (0.0, 2.0)))
 
 
 def _log_loss(*, normalize: bool = True, labels: Any = None) -> Metric | None:
-    if not normalize:
-        return None
-    return RowMean(
-        rows.surprisal, takes_loss_range=True, scores_classes=True, surprise=_CONFIDENT_MISTAKE
-    )
+    metric = RowMean(rows.surprisal, surprise=_CONFIDENT_MISTAKE, **_loss(_PROBABILITIES, (1,)))
+    return metric if normalize else None
 
 
 def _regression(loss: Callable[..., Any], *, multioutput: str = "uniform_average") -> Any:
@@ -55,15 +50,23 @@ def _regression(loss: Callable[..., Any], *, multioutput: str = "uniform_average
         return None
     is_linear = loss in (rows.absolute_error, rows.relative_error) or isinstance(loss, partial)
     per_row = partial(rows.regression_loss, loss)
-    return RowMean(per_row, takes_loss_range=True, squares_errors=not is_linear)
+    return RowMean(per_row, is_quadratic=not is_linear, **_loss(_NUMBERS, (1, 2)))
+
+
+def _loss(need: Need, y_ndims: tuple[int, ...], span: Span = _POSITIVE) -> dict[str, Any]:
+    return {"need": need, "y_ndims": y_ndims, "value_range": span, "takes_loss_range": True}
 
 
 def _root(loss: Callable[..., Any]) -> Metric:
-    return RootMean(_regression(loss))
+    return RootMean(_regression(loss), need=_NUMBERS, value_range=_POSITIVE)
 
 
 def _pinball(*, alpha: float = 0.5) -> Any:
     return _regression(partial(rows.pinball_loss, alpha))
+
+
+def _explained(centre_errors: bool) -> Metric:
+    return Explained(centre_errors, need=_NUMBERS, value_range=_AT_MOST_ONE)
 
 
 def _counting(
@@ -77,29 +80,37 @@ def _counting(
     fill = 0.0 if zero_division == "warn" else float(zero_division)
     if labels is not None and len(set(labels)) != len(labels):
         return None
-    if average == "binary":
-        return Counting(rate, average, (pos_label,), fill)
     if average == "samples" and not math.isnan(fill):
-        return RowMean(partial(rate_of_each_row, rate, labels, fill), _UNIT)
-    if average in ("micro", "macro", "weighted"):
-        return Counting(rate, average, labels, fill)
-    return None
+        per_row = partial(rate_of_each_row, rate, labels, fill)
+        return RowMean(per_row, y_ndims=(2,), value_range=_UNIT)
+    if average not in ("binary", "micro", "macro", "weighted"):
+        return None
+    labels = (pos_label,) if average == "binary" else labels
+    return Counting(rate, average, labels, fill, value_range=_UNIT)
 
 
 def _balanced_accuracy(*, adjusted: bool = False) -> Metric:
-    recall = Counting(RECALL, "macro", skip_absent=True)
-    return AdjustedForChance(recall) if adjusted else recall
+    kind, span = (AdjustedForChance, _SIGNED) if adjusted else (Counting, _UNIT)
+    return kind(RECALL, "macro", skip_absent=True, value_range=span)
+
+
+def _matthews() -> Metric:
+    return Matthews(value_range=_SIGNED)
 
 
 def _roc_auc(
     *, average: str = "macro", multi_class: str = "raise", labels: Any = None
 ) -> Metric | None:
-    return RocAuc(one_against_one=multi_class == "ovo") if average == "macro" else None
+    return RocAuc(multi_class, need=_SCORES, value_range=_UNIT) if average == "macro" else None
+
+
+def _average_precision(*, pos_label: Any = 1) -> Metric:
+    return AveragePrecision(pos_label, need=_SCORES, value_range=_UNIT)
 
 
 _BUILDERS: dict[str, Callable[..., Metric | None]] = {
-    "accuracy_score": partial(_pass_or_fail, Accuracy, rows.is_right),
-    "zero_one_loss": partial(_pass_or_fail, RowMean, rows.is_wrong),
+    "accuracy_score": partial(_pass_or_fail, rows.is_right),
+    "zero_one_loss": partial(_pass_or_fail, rows.is_wrong),
     "hamming_loss": _hamming,
     "top_k_accuracy_score": _top_k,
     "brier_score_loss": _brier,
@@ -113,16 +124,16 @@ _BUILDERS: dict[str, Callable[..., Metric | None]] = {
     "mean_pinball_loss": _pinball,
     "root_mean_squared_error": partial(_root, rows.squared_error),
     "root_mean_squared_log_error": partial(_root, rows.squared_log_error),
-    "r2_score": partial(Explained, False),
-    "explained_variance_score": partial(Explained, True),
+    "r2_score": partial(_explained, False),
+    "explained_variance_score": partial(_explained, True),
     "recall_score": partial(_counting, RECALL),
     "precision_score": partial(_counting, PRECISION),
     "f1_score": partial(_counting, F1),
     "jaccard_score": partial(_counting, JACCARD),
     "balanced_accuracy_score": _balanced_accuracy,
-    "matthews_corrcoef": Matthews,
+    "matthews_corrcoef": _matthews,
     "roc_auc_score": _roc_auc,
-    "average_precision_score": AveragePrecision,
+    "average_precision_score": _average_precision,
 }
 
 _RANGES: dict[Span, str] = {
@@ -130,10 +141,10 @@ _RANGES: dict[Span, str] = {
     "geometric_mean_score homogeneity_score jaccard_score label_ranking_average_precision_score "
     "label_ranking_loss ndcg_score normalized_mutual_info_score precision_score rand_score "
     "recall_score roc_auc_score sensitivity_score specificity_score v_measure_score",
-    (-1.0, 1.0): "adjusted_rand_score cohen_kappa_score",
-    (0.0, math.inf): "hinge_loss max_error mean_tweedie_deviance median_absolute_error "
+    _SIGNED: "adjusted_rand_score cohen_kappa_score",
+    _POSITIVE: "hinge_loss max_error mean_tweedie_deviance median_absolute_error "
     "mutual_info_score negative_likelihood_ratio positive_likelihood_ratio",
-    (-math.inf, 1.0): "adjusted_mutual_info_score d2_absolute_error_score d2_brier_score "
+    _AT_MOST_ONE: "adjusted_mutual_info_score d2_absolute_error_score d2_brier_score "
     "d2_log_loss_score d2_pinball_score d2_tweedie_score explained_variance_score r2_score",
 }
 

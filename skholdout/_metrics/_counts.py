@@ -1,8 +1,8 @@
 """Rates of one class or several, and the bounds that each way of averaging them allows."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -17,10 +17,10 @@ from skholdout._intervals import (
     mean_bounds,
     ratio_difference_bounds,
 )
-from skholdout._metrics._approximate import Linearisation, unseen_rows_variance
-from skholdout._metrics._evidence import Bounds
+from skholdout._metrics._approximate import Bounds, Linearisation, unseen_rows_variance
+from skholdout._metrics._confusion import JACCARD, PRECISION, RECALL, Outcomes, Rate, outcomes_of
 from skholdout._metrics._metric import (
-    Guarantee,
+    Interval,
     Metric,
     average_bounds,
     bound_mean,
@@ -29,20 +29,14 @@ from skholdout._metrics._metric import (
     signed_range,
     subtract_bounds,
 )
-from skholdout._metrics._outcomes import Outcomes, outcomes_of, plain_counts
-from skholdout._metrics._predictions import (
-    Classes,
-    Predictions,
-    UnsupportedError,
-)
-from skholdout._metrics._rates import JACCARD, PRECISION, RECALL, Rate
+from skholdout._metrics._predictions import Classes, Predictions
 
 _GIVEN_DENOMINATOR = "exact binomial, given the denominator"
 # With more classes, a union bound over them loses more than pairing the models gains.
 _MOST_PAIRED_CLASSES = 10
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Counting(Metric):
     """A rate for one class, or pooled (micro) or averaged (macro, weighted) over several."""
 
@@ -53,8 +47,12 @@ class Counting(Metric):
     skip_absent: bool = False
     """Leave out classes that are predicted but never true, as balanced accuracy does."""
 
-    value_range = (0.0, 1.0)
     pools_rows = True
+
+    def covers(self, y_ndim: int, classes: Classes | None) -> bool:
+        if self.average == "binary":
+            return classes is not None and len(classes) <= 2
+        return classes is not None or y_ndim == 2
 
     def why_approximate(self, development: Sequence[Predictions]) -> str:
         return (
@@ -87,23 +85,13 @@ class Counting(Metric):
         stakes = shares if self.average == "weighted" else np.full(len(sizes), 1 / len(sizes))
         floors = stakes**2 * np.array([unseen_rows_variance(size) for size in sizes])
         floor = float(floors.sum() * np.mean(seen.weights**2))
-        comparable = self.average != "macro" or self.labels is not None or table.is_complete
-        if self.average == "binary" and classes is not None:
-            comparable = set(seen.y.tolist()) <= set(classes)
-        if math.isnan(value) and classes is not None:
+        if math.isnan(value):
             # No denominator is positive. The interval is then [0, 1], and needs a score inside it.
-            return Linearisation(0.0, np.zeros(len(seen.y)), floor, comparable=False)
-        return Linearisation(value, influence, floor, comparable=comparable)
+            return Linearisation(0.0, np.zeros(len(seen)), floor, is_defined=False)
+        return Linearisation(value, influence, floor)
 
-    def exact_value(self, seen: Predictions) -> float | None:
-        is_binary = self.average == "binary" and len(seen.model_classes) == 2
-        counts = plain_counts(seen) if is_binary else None
-        if counts is None or not self.labels or self.labels[0] not in seen.model_classes:
-            return None
-        own = counts[:, seen.model_classes.index(self.labels[0])]
-        return float(own[0] / self.rate.denominator(own)) if own[0] else None
-
-    def guarantee(self, development: Predictions, classes: Classes) -> Guarantee | None:
+    def exact_interval(self, development: Predictions) -> Interval | None:
+        classes = development.sampling.classes or ()
         one_label = development.y.ndim == 1
         table = self._outcomes(development, classes)
         by_class = one_label and self.rate == RECALL
@@ -111,27 +99,26 @@ class Counting(Metric):
         if self.average == "weighted" and not (follows_from_accuracy or self._is_one_class(table)):
             return None
         if development.max_weight is not None:
-            return Guarantee("betting on each row's counts", partial(self._betting, classes))
+            return Interval("betting on each row's counts", partial(self._betting, classes))
         if follows_from_accuracy:
-            return Guarantee("exact binomial", self._from_accuracy, binomial=self.rate != JACCARD)
+            return Interval("exact binomial", self._from_accuracy, binomial=self.rate != JACCARD)
         if self._is_one_class(table):
-            return Guarantee(_GIVEN_DENOMINATOR, partial(self._pooled, classes), by_class)
+            return Interval(_GIVEN_DENOMINATOR, partial(self._pooled, classes), by_class)
         if self.average == "micro":
             if one_label and self.rate in (RECALL, PRECISION):
-                return Guarantee(_GIVEN_DENOMINATOR, partial(self._pooled, classes))
-            return Guarantee("betting on each row's counts", partial(self._betting, classes))
+                return Interval(_GIVEN_DENOMINATOR, partial(self._pooled, classes))
+            return Interval("betting on each row's counts", partial(self._betting, classes))
         # Between two classes every error is shared, so a joint bound has nothing to gain.
         if not one_label or (table.n_classes == 2 and all(self.rate)):
-            return Guarantee("exact binomial for each class", partial(self._each_class, classes))
+            return Interval("exact binomial for each class", partial(self._each_class, classes))
         counts = table.by_class(development.weights)
         class_shares = np.maximum(counts[0] + counts[1], 1) / len(development.y)
         joint = partial(self._joint, classes, class_shares)
-        return Guarantee("joint bound on the classes' rates", joint, by_class)
+        return Interval("joint bound on the classes' rates", joint, by_class)
 
-    def paired_guarantee(
-        self, first: Predictions, second: Predictions, classes: Classes
-    ) -> Guarantee | None:
-        single, table = self.guarantee(first, classes), self._outcomes(first, classes)
+    def exact_difference(self, first: Predictions, second: Predictions) -> Interval | None:
+        classes = first.sampling.classes or ()
+        single, table = self.exact_interval(first), self._outcomes(first, classes)
         if single is None:
             return None
         gains = None
@@ -140,14 +127,14 @@ class Counting(Metric):
         if single.given_class_counts:
             method = "paired differences within each class"
             gains = partial(self._gains, classes) if table.n_classes == 1 else None
-            return Guarantee(method, partial(self._paired_recall, classes), True, gains=gains)
+            return Interval(method, partial(self._paired_recall, classes), True, gains=gains)
         is_joint = first.y.ndim == 1 and first.max_weight is None and self.average == "macro"
         if is_joint and table.n_classes > _MOST_PAIRED_CLASSES:
-            return super().paired_guarantee(first, second, classes)
+            return super().exact_difference(first, second)
         ratios = zip(self._ratios(classes, first), self._ratios(classes, second), strict=True)
         swaps = [own[1].sum() < other[1].sum() for own, other in ratios]
         prepare = partial(self._paired_betting, classes, swaps)
-        return Guarantee("betting on per-row differences", prepare, gains=gains)
+        return Interval("betting on per-row differences", prepare, gains=gains)
 
     def _is_one_class(self, table: Outcomes) -> bool:
         # Without labels, micro and weighted averages take in whatever classes the holdout has.
@@ -158,8 +145,6 @@ class Counting(Metric):
         return pooled and self.labels is None and seen.y.ndim == 1
 
     def _outcomes(self, seen: Predictions, classes: Classes | None) -> Outcomes:
-        if self.average == "binary" and seen.y.ndim != 1:
-            raise UnsupportedError("average='binary' needs one label for each row.")
         # Only a macro average changes when a class that is almost never seen is added.
         return outcomes_of(seen, self.labels or (classes if self.average == "macro" else None))
 
@@ -252,6 +237,68 @@ class Counting(Metric):
             return partial(class_average_bounds, count, sizes - count, planned_sizes=sizes)
 
         return partial(subtract_bounds, share_of(gains > 0), share_of(gains < 0))
+
+
+@dataclass(frozen=True, eq=False)
+class AdjustedForChance(Counting):
+    """Balanced accuracy, rescaled so that guessing scores 0."""
+
+    def covers(self, y_ndim: int, classes: Classes | None) -> bool:
+        return classes is not None and len(classes) > 1
+
+    def linearise(self, seen: Predictions, classes: Classes | None) -> Linearisation:
+        plain, n_classes = super().linearise(seen, classes), len(classes or set(seen.y.tolist()))
+        slope = n_classes / max(n_classes - 1, 1)
+        value, influence = 1 - slope * (1 - plain.value), slope * plain.influence
+        return Linearisation(value, influence, slope**2 * plain.floor, is_defined=n_classes > 1)
+
+    def exact_interval(self, development: Predictions) -> Interval | None:
+        return _stretched(self._recall.exact_interval(development), development, about=1.0)
+
+    def exact_difference(self, first: Predictions, second: Predictions) -> Interval | None:
+        return _stretched(self._recall.exact_difference(first, second), first, about=0.0)
+
+    @property
+    def _recall(self) -> Counting:
+        return Counting(**vars(self))
+
+
+class Matthews(Metric):
+    """The correlation between the true and the predicted class."""
+
+    def covers(self, y_ndim: int, classes: Classes | None) -> bool:
+        return classes is not None
+
+    def linearise(self, seen: Predictions, classes: Classes | None) -> Linearisation:
+        table, n_rows = outcomes_of(seen, None), len(seen.y)
+        hits, false_negatives, false_positives = table.by_class(seen.weights) / n_rows
+        true, given = hits + false_negatives, hits + false_positives
+        # One row counts for more when few rows are, or are said to be, outside the largest class.
+        few = math.sqrt(math.prod(max(n_rows * (1 - s.max()), 1) for s in (true, given)))
+        floor = unseen_rows_variance(few) * float(np.mean(seen.weights**2))
+        if min(np.count_nonzero(true), np.count_nonzero(given)) < 2:
+            return Linearisation(0.0, np.zeros(n_rows), floor)
+        true_variance, given_variance = 1 - true @ true, 1 - given @ given
+        scale = math.sqrt(true_variance * given_variance)
+        value = float(hits.sum() - true @ given) / scale
+        by_truth = value * true / true_variance - given / scale
+        by_prediction = value * given / given_variance - true / scale
+        slopes = np.array([1 / scale + by_truth + by_prediction, by_truth, by_prediction])
+        pull = table.by_row(slopes)
+        centred = pull - np.average(pull, weights=seen.weights)
+        return Linearisation(value, seen.weights * centred / n_rows, floor)
+
+
+def _stretched(plain: Interval | None, seen: Predictions, *, about: float) -> Interval | None:
+    assert plain and plain.prepare and seen.sampling.classes
+    prepare: Callable[..., Bounds] = plain.prepare
+    slope = len(seen.sampling.classes) / (len(seen.sampling.classes) - 1)
+
+    def stretch(bounds: Bounds, log_alpha: float) -> Span:
+        low, high = bounds(log_alpha)
+        return about + slope * (low - about), about + slope * (high - about)
+
+    return replace(plain, prepare=lambda *seen: partial(stretch, prepare(*seen)))
 
 
 def _ratio_difference(terms: Floats, sign: int, log_alpha: float) -> Span:

@@ -7,26 +7,20 @@ from functools import partial
 
 from skholdout._metrics._approximate import Linearisation, unseen_rows_variance
 from skholdout._metrics._losses import regression_columns, regression_loss, squared_error
-from skholdout._metrics._metric import (
-    Metric,
-    rounded_up,
-)
-from skholdout._metrics._predictions import (
-    Classes,
-    Predictions,
-    UnsupportedError,
-)
+from skholdout._metrics._metric import Metric, rounded_up
+from skholdout._metrics._predictions import Classes, Predictions
 from skholdout._metrics._row_means import HEAVY_TAIL, RowMean
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Explained(Metric):
     """One minus the errors' mean square, or their variance, over the target's variance."""
 
     centre_errors: bool
 
-    value_range = (-math.inf, 1.0)
-    squares_errors = True
+    @property
+    def squares_errors(self) -> bool:
+        return True
 
     def why_approximate(self, development: Sequence[Predictions]) -> str:
         largest = RowMean(partial(regression_loss, squared_error)).largest_loss(development)
@@ -47,13 +41,15 @@ class Explained(Metric):
             errors = errors - shares @ errors
         deviations = (truth - shares @ truth) ** 2
         variance = shares @ deviations
-        if not variance.all():
-            raise UnsupportedError("The target is constant.")
-        unexplained = shares @ errors**2 / variance
+        # As in scikit-learn, a constant target scores 1 if it is predicted exactly, and else 0.
+        is_constant, squares = variance == 0, shares @ errors**2
+        variance = np.where(is_constant, np.inf, variance)
+        unexplained = np.where(is_constant, squares > 0, squares / variance)
         pull = ((unexplained * deviations - errors**2) / variance).mean(axis=1)
         return Linearisation(
             1 - float(unexplained.mean()),
             shares * pull,
             floor=float(unexplained.mean()) ** 2 * unseen_rows_variance(len(truth)),
             tail=HEAVY_TAIL,
+            is_defined=len(truth) > 1,
         )

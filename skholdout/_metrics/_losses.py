@@ -7,13 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import xlogy
 
 from skholdout._intervals import Floats
-from skholdout._metrics._predictions import (
-    Predictions,
-    UnsupportedError,
-    class_codes,
-    class_scores,
-    dense_array,
-)
+from skholdout._metrics._predictions import Predictions
 
 
 def is_right(seen: Predictions) -> NDArray[np.bool_]:
@@ -29,17 +23,17 @@ def share_of_labels_wrong(seen: Predictions) -> Floats:
 
 
 def is_in_top(k: int, seen: Predictions) -> NDArray[np.bool_]:
-    scores, truth = class_scores(seen), true_columns(seen)
+    scores, truth = seen.output, seen.true_columns
     if scores.shape[1] == 2 and k == 1:
-        return (scores[:, 1] > (0.5 if seen.method == "predict_proba" else 0)) == truth
+        return np.asarray((scores[:, 1] > scores[:, 0]) == truth)
     # Ties go to the later class, as in scikit-learn.
     top = np.argsort(scores, axis=1, kind="stable")[:, ::-1][:, :k]
     return (top == truth[:, None]).any(axis=1)
 
 
 def brier_loss(halve: bool | str, seen: Predictions) -> Floats:
-    chances = class_scores(seen)
-    outcomes = true_columns(seen)[:, None] == np.arange(chances.shape[1])
+    chances = seen.output
+    outcomes = seen.true_columns[:, None] == np.arange(chances.shape[1])
     losses = ((chances - outcomes) ** 2).sum(axis=1)
     return losses / 2 if is_halved(halve, chances.shape[1]) else losses
 
@@ -49,12 +43,12 @@ def is_halved(halve: bool | str, n_classes: int) -> bool:
 
 
 def surprisal(seen: Predictions) -> Floats:
-    chances = class_scores(seen)
+    chances = seen.output
     if chances.shape[1] == 2:
         chances = np.column_stack([1 - chances[:, 1], chances[:, 1]])
     padded = np.pad(chances, ((0, 0), (0, 1)))
     smallest = np.finfo(chances.dtype).eps
-    given = padded[np.arange(len(padded)), true_columns(seen)]
+    given = padded[np.arange(len(padded)), seen.true_columns]
     return -np.log(np.clip(given, smallest, 1 - smallest))
 
 
@@ -63,16 +57,13 @@ def regression_loss(loss: Callable[[Floats, Floats], Floats], seen: Predictions)
     with np.errstate(all="ignore"):
         losses = loss(truth, predicted).mean(axis=1)
     if np.isnan(losses).any():
-        raise UnsupportedError("The loss is not defined for some row.")
+        raise ValueError("The loss is not defined for some row. Check the signs of its values.")
     return losses
 
 
 def regression_columns(seen: Predictions) -> tuple[Floats, Floats]:
-    truth, predicted = seen.y, dense_array(seen.response)
-    if truth.shape != predicted.shape or truth.ndim > 2:
-        raise UnsupportedError("Targets and predictions differ in shape.")
-    shape = len(truth), -1
-    return truth.astype(float).reshape(shape), predicted.astype(float).reshape(shape)
+    shape = len(seen), -1
+    return seen.y.astype(float).reshape(shape), seen.output.reshape(shape)
 
 
 def absolute_error(y: Floats, predicted: Floats) -> Floats:
@@ -104,11 +95,4 @@ def pinball_loss(alpha: float, y: Floats, predicted: Floats) -> Floats:
 
 
 def _label_matches(seen: Predictions) -> NDArray[np.bool_]:
-    predicted = dense_array(seen.response)
-    if predicted.shape != seen.y.shape:
-        raise UnsupportedError("Labels and predictions differ in shape.")
-    return np.asarray(seen.y == predicted, dtype=bool).reshape(len(predicted), -1)
-
-
-def true_columns(seen: Predictions) -> NDArray[np.intp]:
-    return class_codes(seen.y, seen.model_classes)
+    return np.asarray(seen.y == seen.output, dtype=bool).reshape(len(seen), -1)

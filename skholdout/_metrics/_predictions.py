@@ -1,37 +1,87 @@
 """Labels, what a model predicted for them, and how much each row counts."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from skholdout._intervals import Floats
+from skholdout._rows import Indices, Rows, take_rows
 
 Classes = tuple[Any, ...]
-Codes = NDArray[np.intp]
 
 _FEW_CLASSES = 8
 
 
-class UnsupportedError(ValueError):
-    """A metric does not cover this kind of target or response."""
+class Need(NamedTuple):
+    """What a metric takes, and the methods of an estimator that give it, best first.
+
+    Probabilities and scores have a column for each class, in sorted order, or for each label.
+    "anything" is what ``predict`` gives, whatever that is. "model" is the model itself.
+    """
+
+    kind: Literal["labels", "probabilities", "scores", "numbers", "anything", "model"]
+    methods: tuple[str, ...] = ("predict",)
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How the holdout was drawn. Nothing here is computed from its rows."""
+
+    classes: Classes | None = None
+    """The sorted development labels, for a binary or multi-class target."""
+    stratified: bool = False
+    ordered: bool = False
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Predictions:
-    """The labels of some rows, and what a model's ``method`` returned for them."""
+    """A model's output for some rows, with their labels, groups and weights as arrays."""
 
     y: NDArray[Any]
-    response: Any
-    method: str = "predict"
-    model_classes: Classes = ()
+    output: Any
+    classes: Classes = ()
+    """The classes that the model or the development rows have, sorted."""
+    sampling: Sampling = field(default_factory=Sampling)
     sample_weight: Floats | None = None
-    groups: Codes | None = None
+    groups: Indices | None = None
     max_weight: float | None = None
     """If it is set, no group, or row without one, weighs more."""
+    source: tuple[Rows, Indices] | None = None
+    """A table and these rows' positions in it, for code that takes the user's own containers."""
+
+    @classmethod
+    def of(cls, rows: Rows, output: Any, classes: Classes, sampling: Sampling) -> "Predictions":
+        y = np.zeros(len(rows)) if rows.y is None else dense_array(rows.y)
+        source = rows, np.arange(len(rows))
+        return cls(y, output, classes, sampling, rows.sample_weight, rows.groups, None, source)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, indices: Indices) -> "Predictions":
+        """Return some of the rows, with the weights that they have among all."""
+        parts = ("y", "output", "sample_weight", "groups")
+        taken = {name: take_rows(getattr(self, name), indices) for name in parts}
+        source = self.source and (self.source[0], self.source[1][indices])
+        return replace(self, source=source, **taken)
+
+    def with_labels_of(self, indices: Indices) -> "Predictions":
+        """Return the same rows, each with the label of another."""
+        rows = Rows(self.original("X"), take_rows(self.original("y"), indices))
+        return replace(self, y=self.y[indices], source=(rows, np.arange(len(self))))
+
+    def original(self, part: Literal["X", "y"]) -> Any:
+        """Return a copy of the rows' features or labels, in the container that they came in."""
+        assert self.source is not None
+        return take_rows(getattr(self.source[0], part), self.source[1])
+
+    @property
+    def is_pooled(self) -> bool:
+        return self.groups is not None or self.sample_weight is not None
 
     @cached_property
     def weights(self) -> Floats:
@@ -39,22 +89,26 @@ class Predictions:
         if self.sample_weight is None:
             return np.ones(len(self.y))
         if not self.sample_weight.any():
-            raise UnsupportedError("Every row has a weight of zero.")
+            raise ValueError("Every row has a weight of zero.")
         return np.asarray(self.sample_weight / self.sample_weight.mean())
 
     @cached_property
-    def units(self) -> Codes:
+    def units(self) -> Indices:
         """Each row's group, numbered from 0, or its own number if there are no groups."""
         if self.groups is None:
             return np.arange(len(self.y))
         return np.unique(self.groups, return_inverse=True)[1]
+
+    @cached_property
+    def true_columns(self) -> Indices:
+        return class_codes(self.y, self.classes)
 
     def unit_weights(self) -> Floats:
         return np.bincount(self.units, self.sample_weight).astype(float)
 
     def capped(self, max_weight: float | None) -> "Predictions":
         """Scale down the rows of each unit that weighs more than ``max_weight``."""
-        if max_weight is None or (self.groups is None and self.sample_weight is None):
+        if max_weight is None or not self.is_pooled:
             return self
         weights = self.sample_weight
         scales = max_weight / np.maximum(self.unit_weights(), max_weight)
@@ -79,10 +133,8 @@ def dense_array(values: Any) -> NDArray[Any]:
     return array[:, 0] if array.ndim == 2 and array.shape[1] == 1 else array
 
 
-def class_codes(labels: NDArray[Any], classes: Classes) -> Codes:
+def class_codes(labels: NDArray[Any], classes: Classes) -> Indices:
     """Return each label's position in ``classes``, or ``len(classes)`` if it is not there."""
-    if labels.ndim != 1:
-        raise UnsupportedError("Expected one label for each row.")
     if len(classes) <= _FEW_CLASSES and labels.dtype.kind in "biu":
         codes = np.full(len(labels), len(classes))
         for code, label in enumerate(classes):
@@ -93,21 +145,9 @@ def class_codes(labels: NDArray[Any], classes: Classes) -> Codes:
     return np.fromiter(map(positions.__getitem__, values), np.intp, len(values))
 
 
-def class_scores(seen: Predictions) -> NDArray[Any]:
-    """Return one column of scores for each of the model's classes, or for each label."""
-    if isinstance(seen.response, list) and seen.y.ndim == 2:
-        return np.column_stack([np.asarray(part)[:, -1] for part in seen.response])
-    scores = dense_array(seen.response)
-    if scores.dtype.kind not in "biuf":
-        raise UnsupportedError("Expected numeric scores.")
-    scores = scores if scores.dtype.kind == "f" else scores.astype(float)
-    if scores.ndim == 1:
-        scores = np.column_stack([-scores, scores])
-    if scores.shape[1] != (len(seen.model_classes) if seen.y.ndim == 1 else seen.y.shape[1]):
-        raise UnsupportedError("Expected a score for each class.")
-    return scores
-
-
-def has_exactly_these_classes(codes: Codes, n_classes: int) -> bool:
-    counts = np.bincount(codes, minlength=n_classes + 1)
-    return bool(counts[:-1].all() and not counts[-1])
+def mixed_labels(n_rows: int) -> Indices:
+    """Return row numbers with which to give about half of the rows the label of another."""
+    rng = np.random.default_rng(0)
+    labels, moved = np.arange(n_rows), np.flatnonzero(rng.random(n_rows) < 0.5)
+    labels[moved] = rng.permutation(moved)
+    return labels

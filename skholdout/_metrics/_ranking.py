@@ -10,46 +10,31 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from skholdout._intervals import (
-    Floats,
-    Span,
-    block_aucs,
-    deal_blocks,
-    mean_bounds,
-)
-from skholdout._metrics._approximate import Linearisation, unseen_rows_variance
-from skholdout._metrics._evidence import Bounds
-from skholdout._metrics._metric import (
-    Guarantee,
-    Metric,
-    average_bounds,
-)
-from skholdout._metrics._predictions import (
-    Classes,
-    Codes,
-    Predictions,
-    UnsupportedError,
-    class_codes,
-    class_scores,
-    has_exactly_these_classes,
-)
+from skholdout._intervals import Floats, Span, block_aucs, deal_blocks, mean_bounds
+from skholdout._metrics._approximate import Bounds, Linearisation, unseen_rows_variance
+from skholdout._metrics._metric import Interval, Metric, average_bounds
+from skholdout._metrics._predictions import Classes, Predictions
+from skholdout._rows import Indices
 
 
 class _Contest(NamedTuple):
     """Positive rows, which should score above the negative rows."""
 
     scores: Floats
-    positives: Codes
-    negatives: Codes
+    positives: Indices
+    negatives: Indices
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RocAuc(Metric):
     """The AUC of two classes, or its plain average over classes, pairs of classes or labels."""
 
-    one_against_one: bool = False
+    multi_class: str = "raise"
 
-    value_range = (0.0, 1.0)
+    def covers(self, y_ndim: int, classes: Classes | None) -> bool:
+        if classes is None:
+            return y_ndim == 2
+        return len(classes) == 2 or (len(classes) > 2 and self.multi_class in ("ovo", "ovr"))
 
     def linearise(self, seen: Predictions, classes: Classes | None) -> Linearisation:
         contests = list(self._contests(seen))
@@ -63,38 +48,28 @@ class RocAuc(Metric):
             values.append(float(np.average(beaten, weights=up)))
             influence[positives] += up * (beaten - values[-1]) / up.sum()
             influence[negatives] += down * (beating - values[-1]) / down.sum()
-        comparable = len(values) == len(contests) and (
-            seen.y.ndim == 2
-            or has_exactly_these_classes(
-                class_codes(seen.y, seen.model_classes), len(seen.model_classes)
-            )
-        )
         return Linearisation(
             float(np.mean(values)) if values else 0.5,
             influence / max(len(values), 1),
             floor / len(contests) ** 2 * float(np.mean(seen.weights**2)),
-            comparable=comparable,
+            is_defined=bool(values),
         )
 
-    def guarantee(self, development: Predictions, classes: Classes) -> Guarantee | None:
+    def exact_interval(self, development: Predictions) -> Interval | None:
         if self._is_between_classes(development):
-            return Guarantee("betting on blocks of rows from each class", self._all_pairs, True)
-        return Guarantee("betting on blocks of rows, for each class", self._each_contest)
+            return Interval("betting on blocks of rows from each class", self._all_pairs, True)
+        return Interval("betting on blocks of rows, for each class", self._each_contest)
 
-    def paired_guarantee(
-        self, first: Predictions, second: Predictions, classes: Classes
-    ) -> Guarantee | None:
+    def exact_difference(self, first: Predictions, second: Predictions) -> Interval | None:
         if self._is_between_classes(first):
-            return Guarantee("betting on per-block differences", self._all_pairs, True)
-        return Guarantee("betting on per-block differences, for each class", self._each_contest)
+            return Interval("betting on per-block differences", self._all_pairs, True)
+        return Interval("betting on per-block differences, for each class", self._each_contest)
 
     def _is_between_classes(self, seen: Predictions) -> bool:
-        return seen.y.ndim == 1 and (self.one_against_one or len(seen.model_classes) == 2)
+        return seen.y.ndim == 1 and (self.multi_class == "ovo" or len(seen.classes) == 2)
 
     def _contests(self, seen: Predictions) -> Iterator[_Contest]:
-        scores = class_scores(seen)
-        if not np.isfinite(scores).all():
-            raise UnsupportedError("Scores must be finite.")
+        scores = seen.output
         if self._is_between_classes(seen):
             members = _members(seen)
             for high, low in _pairs(len(members)):
@@ -114,7 +89,7 @@ class RocAuc(Metric):
             total = sum(block_aucs(scores[:, high], dealt[high], dealt[low]) for high, low in pairs)
             return np.asarray(total) / len(pairs)
 
-        values = reduce(sub, [blocks(class_scores(seen)) for seen in models])
+        values = reduce(sub, [blocks(seen.output) for seen in models])
         return partial(mean_bounds, values, _range_for(models))
 
     def _each_contest(self, *models: Predictions) -> Bounds:
@@ -131,24 +106,23 @@ class RocAuc(Metric):
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class AveragePrecision(Metric):
     """The average precision of one of two classes."""
 
     pos_label: Any = 1
 
-    value_range = (0.0, 1.0)
+    def covers(self, y_ndim: int, classes: Classes | None) -> bool:
+        return classes is not None and len(classes) == 2
 
     def linearise(self, seen: Predictions, classes: Classes | None) -> Linearisation:
-        if seen.y.ndim != 1 or len(seen.model_classes) != 2:
-            raise UnsupportedError("Expected two classes.")
-        column = seen.model_classes.index(self.pos_label)
+        column = seen.classes.index(self.pos_label)
         is_positive = _indicators(seen)[:, column]
-        ranks = np.unique(-class_scores(seen)[:, column], return_inverse=True)[1]
+        ranks = np.unique(-seen.output[:, column], return_inverse=True)[1]
         found = np.bincount(ranks, seen.weights * is_positive)
         retrieved = np.maximum(np.bincount(ranks, seen.weights).cumsum(), np.finfo(float).tiny)
         if not found.any():
-            raise UnsupportedError("No row is positive.")
+            return Linearisation(0.0, np.zeros(len(seen)), unseen_rows_variance(0), is_defined=False)
         precision = found.cumsum() / retrieved
         value = float(found @ precision / found.sum())
         # A row also changes the precision at every positive that ranks no higher.
@@ -164,7 +138,7 @@ def _placements(high: Floats, up: Floats, low: Floats, down: Floats) -> tuple[Fl
     levels, ranks = np.unique(np.concatenate([high, low]), return_inverse=True)
     high_ranks, low_ranks = ranks[: len(high)], ranks[len(high) :]
 
-    def share_below(ranks: Codes, weights: Floats) -> Floats:
+    def share_below(ranks: Indices, weights: Floats) -> Floats:
         mass = np.bincount(ranks, weights, minlength=len(levels)) / weights.sum()
         return mass.cumsum() - mass / 2
 
@@ -178,10 +152,10 @@ def _range_for(models: tuple[Predictions, ...]) -> Span:
 def _indicators(seen: Predictions) -> NDArray[np.bool_]:
     if seen.y.ndim == 2:
         return np.asarray(seen.y == 1)
-    return class_codes(seen.y, seen.model_classes)[:, None] == np.arange(len(seen.model_classes))
+    return seen.true_columns[:, None] == np.arange(len(seen.classes))
 
 
-def _members(seen: Predictions) -> list[Codes]:
+def _members(seen: Predictions) -> list[Indices]:
     return [np.flatnonzero(column) for column in _indicators(seen).T]
 
 

@@ -37,27 +37,38 @@ class Status(StablePickle):
         The number of certificates, comparisons and checks. Each row of a report is one.
     bits : float
         The description length of all that the holdout has revealed.
+    final_width : float or None
+        How many times as wide a final 95% interval would now be as that of a holdout used once.
+        None for a closed account, or a bare mechanism's.
 
     Examples
     --------
     >>> from skholdout import ReusableHoldoutCV
-    >>> ReusableHoldoutCV().status()
-    Status(n_queries=0, n_wrong=0, n_certificates=0, bits=0.0)
+    >>> print(ReusableHoldoutCV().status())
+    0 queries, 0 wrong guesses and 0 statements have revealed 0.00 bits.
+    A final interval would now be about 1.0 times as wide as that of a holdout used once.
     """
 
     n_queries: int
     n_wrong: int
     n_certificates: int
     bits: float
+    final_width: float | None = None
+
+    def __str__(self) -> str:
+        used = (
+            f"{self.n_queries:,} queries, {self.n_wrong:,} wrong guesses and "
+            f"{self.n_certificates:,} statements have revealed {self.bits:,.2f} bits."
+        )
+        if self.final_width is None:
+            return used
+        return (
+            f"{used}\nA final interval would now be about {self.final_width:.1f} times as wide as "
+            "that of a holdout used once."
+        )
 
     def _repr_html_(self) -> str:
-        rows = (
-            ("Queries", f"{self.n_queries:,}"),
-            ("Wrong guesses", f"{self.n_wrong:,}"),
-            ("Certificates", f"{self.n_certificates:,}"),
-            ("Bits revealed", f"{self.bits:,.2f}"),
-        )
-        return html_table("Status", rows)
+        return html_table("Status", [(line,) for line in str(self).splitlines()])
 
 
 @dataclass(frozen=True)
@@ -87,8 +98,8 @@ class Transcript:
     def bits(self) -> float:
         return max(0.0, -self.whole.log_weight / math.log(2))
 
-    def status(self) -> Status:
-        return Status(self.n_queries, self.n_wrong, self.n_certificates, self.bits)
+    def status(self, final_width: float | None = None) -> Status:
+        return Status(self.n_queries, self.n_wrong, self.n_certificates, self.bits, final_width)
 
     def after_answer(self, symbol: int | None) -> Self:
         """Charge one guess: 0 is right, another integer wrong, and ``None`` a failure."""

@@ -1,37 +1,46 @@
-"""Which rows are hits, false negatives and false positives of which classes."""
+"""Which rows are hits, false negatives and false positives of which classes, and their rates."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from skholdout._intervals import (
-    Floats,
-)
-from skholdout._metrics._predictions import (
-    Classes,
-    Codes,
-    Predictions,
-    UnsupportedError,
-    class_codes,
-    dense_array,
-    has_exactly_these_classes,
-)
+from skholdout._intervals import Floats, Span, binomial_bounds
+from skholdout._metrics._predictions import Classes, Predictions, class_codes
+from skholdout._rows import Indices
+
+
+class Rate(NamedTuple):
+    """Hits over hits plus misses, where a false negative and a false positive add so much."""
+
+    false_negative: float
+    false_positive: float
+
+    def denominator(self, counts: Floats) -> Floats:
+        """Combine hits, false negatives and false positives, which lie along the first axis."""
+        return counts[0] + self.false_negative * counts[1] + self.false_positive * counts[2]
+
+    def bounds(self, counts: Floats, log_alpha: float) -> Span:
+        """Return exact bounds for counts to which each row adds at most one."""
+        trials = (JACCARD if self == F1 else self).denominator(counts)
+        low, high = binomial_bounds(round(counts[0]), round(float(trials)), log_alpha)
+        return (2 * low / (1 + low), 2 * high / (1 + high)) if self == F1 else (low, high)
+
+
+RECALL, PRECISION, F1, JACCARD = Rate(1, 0), Rate(0, 1), Rate(0.5, 0.5), Rate(1, 1)
 
 
 @dataclass(frozen=True)
 class Outcomes:
     """One entry for each hit (kind 0), false negative (1) and false positive (2)."""
 
-    kinds: Codes
-    rows: Codes
-    columns: Codes
+    kinds: Indices
+    rows: Indices
+    columns: Indices
     n_rows: int
     n_classes: int
-    is_complete: bool
-    """Whether every listed class is true of some row, and no other class appears."""
 
     def by_class(self, weights: Floats) -> Floats:
         """Return weighted counts, of shape (3, classes)."""
@@ -51,16 +60,11 @@ class Outcomes:
 
 def outcomes_of(seen: Predictions, classes: Classes | None) -> Outcomes:
     """Sort out the listed classes or label columns; by default, all that appear or are known."""
-    truth, predicted = seen.y, dense_array(seen.response)
-    if truth.shape != predicted.shape or truth.ndim > 2:
-        raise UnsupportedError("Labels and predictions differ in shape.")
+    truth, predicted = seen.y, seen.output
     if truth.ndim == 2:
         return _indicator_outcomes(truth, predicted, classes)
     if classes is None:
-        known = outcomes_of(seen, seen.model_classes)
-        if known.is_complete:
-            return known
-        classes = tuple(dict.fromkeys([*seen.model_classes, *truth.tolist(), *predicted.tolist()]))
+        classes = tuple(dict.fromkeys([*seen.classes, *truth.tolist(), *predicted.tolist()]))
     n_classes = len(classes)
     true_codes, given_codes = class_codes(truth, classes), class_codes(predicted, classes)
     wrong = np.flatnonzero(true_codes != given_codes)
@@ -68,20 +72,16 @@ def outcomes_of(seen: Predictions, classes: Classes | None) -> Outcomes:
     rows = np.concatenate([np.arange(len(truth)), wrong])
     columns = np.concatenate([true_codes, given_codes[wrong]])
     listed = columns < n_classes
-    is_complete = has_exactly_these_classes(true_codes, n_classes) and bool(listed.all())
-    return Outcomes(
-        kinds[listed], rows[listed], columns[listed], len(truth), n_classes, is_complete
-    )
+    return Outcomes(kinds[listed], rows[listed], columns[listed], len(truth), n_classes)
 
 
-def plain_counts(seen: Predictions) -> Floats | None:
-    """Return the counts by class of unweighted rows that have just the model's classes."""
-    if seen.sample_weight is not None or seen.y.ndim != 1:
-        return None
-    if seen.y.shape != np.shape(seen.response):
-        return None
-    table = outcomes_of(seen, seen.model_classes)
-    return table.by_class(seen.weights) if table.is_complete else None
+def rate_of_each_row(
+    rate: Rate, labels: Classes | None, zero_division: float, seen: Predictions
+) -> NDArray[Any]:
+    """Return the values behind ``average="samples"``."""
+    counts = outcomes_of(seen, labels).row_counts()
+    sizes = rate.denominator(counts)
+    return np.divide(counts[0], sizes, out=np.full(len(sizes), zero_division), where=sizes > 0)
 
 
 def _indicator_outcomes(
@@ -89,13 +89,13 @@ def _indicator_outcomes(
 ) -> Outcomes:
     if columns:
         if not all(column in range(truth.shape[1]) for column in columns):
-            raise UnsupportedError("Labels of a multilabel target must be column numbers.")
+            raise ValueError("Labels of a multilabel target must be column numbers.")
         truth, predicted = truth[:, list(columns)], predicted[:, list(columns)]
     outcomes = sparse.coo_array((truth == 1).astype(np.int8) + 2 * (predicted == 1).astype(np.int8))
     kinds = outcomes.data.astype(np.intp) % 3
     rows, labels = outcomes.row.astype(np.intp), outcomes.col.astype(np.intp)
-    return Outcomes(kinds, rows, labels, len(truth), truth.shape[1], is_complete=True)
+    return Outcomes(kinds, rows, labels, len(truth), truth.shape[1])
 
 
-def _totals(cells: Codes, values: Floats | None, n_cells: int) -> Floats:
+def _totals(cells: Indices, values: Floats | None, n_cells: int) -> Floats:
     return np.bincount(cells, values, minlength=n_cells).astype(float)

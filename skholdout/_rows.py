@@ -20,6 +20,8 @@ class Rows:
     y: Any
     groups: Indices | None = None
     sample_weight: NDArray[np.float64] | None = None
+    positions: Indices | None = None
+    """Where they stood in the table that was sealed. A holdout that was given comes last."""
 
     def __len__(self) -> int:
         return count_rows(self.X)
@@ -28,15 +30,11 @@ class Rows:
         """Return a copy of the rows at these positions."""
         return Rows(*(take_rows(part, indices) for part in vars(self).values()))
 
-    def copy(self) -> "Rows":
-        """Return rows that an estimator may overwrite."""
-        return copy.deepcopy(self)
 
-    def lend(self) -> "Rows":
-        """Return the rows for a measurement, which copies ``X`` before any model sees it."""
-        return Rows(
-            self.X, copy.copy(self.y), copy.copy(self.groups), copy.copy(self.sample_weight)
-        )
+def copy_of(data: Any) -> Any:
+    """Return data that the user's code may overwrite."""
+    is_flat = hasattr(data, "copy") and not isinstance(data, list)
+    return data.copy() if is_flat else copy.deepcopy(data)
 
 
 def count_rows(data: Any) -> int:
@@ -61,6 +59,23 @@ def take_rows(data: Any, indices: Indices) -> Any:
 
 def spaced_positions(n_rows: int, most: int) -> Indices:
     return np.linspace(0, n_rows - 1, min(n_rows, most)).astype(np.intp)
+
+
+def sample_positions(rows: Rows, size: int, *, ordered: bool) -> Indices:
+    """Return about ``size`` of the latest or of random rows, by whole groups, in their order."""
+    if size >= len(rows):
+        return np.arange(len(rows))
+    random = np.random.RandomState(0)
+    if ordered:
+        chosen = np.arange(len(rows) - size, len(rows))
+    elif rows.groups is None:
+        chosen = random.permutation(len(rows))[:size]
+    else:
+        ranks = random.permutation(rows.groups.max() + 1)
+        chosen = np.argsort(ranks[rows.groups], kind="stable")[:size]
+    if rows.groups is not None:
+        return np.flatnonzero(np.isin(rows.groups, rows.groups[chosen]))
+    return np.sort(chosen)
 
 
 def as_frame(data: Any) -> nw.DataFrame[Any] | None:
