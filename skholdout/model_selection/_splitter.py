@@ -11,8 +11,11 @@ from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from skholdout._display import html_table
-from skholdout._holdout import HoldoutAccount, Rows, checked_rows, find_account, take_rows
+from skholdout._holdout._account import HoldoutAccount
+from skholdout._holdout._inputs import checked_rows
+from skholdout._holdout._rows._opening import find_account
 from skholdout._pickling import StablePickle
+from skholdout._rows import Rows, take_rows
 from skholdout.exceptions import HoldoutMisuseError, LedgerError
 from skholdout.ledger import Ledger, open_ledger, redact
 from skholdout.model_selection._account_views import AccountViews
@@ -175,7 +178,8 @@ class ReusableHoldoutCV(AccountViews, StablePickle, BaseCrossValidator):  # type
         contents = seal.contents()
         check_unchanged(seal, X, y, groups)
         limit = self._shared.highest_max_wrong
-        seal.account.state().refuse_if_halted(int(limit) if 0 < limit < math.inf else None)
+        if 0 < limit < math.inf and not (state := seal.account.state()).closed:
+            state.refuse_if_halted(int(limit))
         self._shared.announce_split(seal)
         positions = contents.development_positions if seal.drop_in else np.arange(seal.n_given)
         return iter([(positions[train], positions[rest]) for train, rest in contents.folds])

@@ -4,9 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from skholdout._holdout._hashing import digest
 from skholdout._holdout._rows import _records
-from skholdout._holdout._rows._containers import Indices
-from skholdout._holdout._rows._fingerprints import digest
 from skholdout._holdout._rows._first_format import (
     first_difference,
     first_length,
@@ -30,6 +29,7 @@ from skholdout._holdout._rows._past import (
 )
 from skholdout._holdout._rows._split import Split, SplitRequest, can_be_appended_to, make_split
 from skholdout._holdout._rows._strata import with_stored_positions
+from skholdout._rows import Indices
 from skholdout.ledger import Record
 
 _WAYS = {"drawn": "by position", "given": "with holdout=", "ids": "with ids="}

@@ -8,18 +8,21 @@ import joblib
 import numpy as np
 from scipy import sparse
 
-from skholdout._holdout._rows._cells import (
+from skholdout._holdout._hashing import (
     Hashes,
     column_blocks,
+    digest,
+    hash_blocks,
     loose_columns,
     number_bits,
     plain_bits,
+    row_hashes,
+    scramble,
     text_hash,
 )
-from skholdout._holdout._rows._containers import Columns, Rows, as_frame
-from skholdout._holdout._rows._fingerprints import digest, hash_blocks, row_hashes, scramble
 from skholdout._holdout._rows._marks import is_irregular
 from skholdout._holdout._rows._witnesses import witnesses_moved
+from skholdout._rows import Columns, Rows, as_frame
 from skholdout.ledger import Record
 
 _WATCHED_COLUMNS = 64

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skholdout._holdout._rows._cells import loose_columns
+from skholdout._holdout._hashing import loose_columns
 from skholdout._holdout._rows._leakage import many_duplicates, oversampling
 from skholdout._holdout._rows._records import first_row_number
 from skholdout._holdout._rows._split import Split

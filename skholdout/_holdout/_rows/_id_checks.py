@@ -5,7 +5,6 @@ from collections import Counter
 import numpy as np
 
 from skholdout._holdout._rows import _records
-from skholdout._holdout._rows._containers import Indices
 from skholdout._holdout._rows._first_format import (
     first_format_hashes,
     first_format_labels,
@@ -23,6 +22,7 @@ from skholdout._holdout._rows._past import (
 )
 from skholdout._holdout._rows._split import Split
 from skholdout._holdout._rows._witnesses import witnesses_recur
+from skholdout._rows import Indices
 from skholdout.ledger import Record
 
 _RESPELT = (

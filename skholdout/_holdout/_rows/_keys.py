@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skholdout._holdout._rows._containers import Indices, as_wide_integers
-from skholdout._holdout._rows._fingerprints import has_missing
+from skholdout._holdout._hashing import has_missing
+from skholdout._rows import Indices, as_wide_integers
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.]+)?")
 _TIME_SPELLINGS: dict[str, Callable[[NDArray[Any]], Any]] = {

@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from skholdout._holdout._rows._cells import Hashes
-from skholdout._holdout._rows._fingerprints import row_hashes
+from skholdout._holdout._hashing import Hashes, row_hashes
 from skholdout.exceptions import HoldoutMisuseError
 
 _FALSE_ALARM = 1e-9

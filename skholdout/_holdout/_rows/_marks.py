@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from skholdout._holdout._rows._cells import Floats, loose_columns
-from skholdout._holdout._rows._containers import Indices, Rows
-from skholdout._holdout._rows._fingerprints import scramble
+from skholdout._holdout._hashing import Floats, loose_columns, scramble
 from skholdout._holdout._rows._sketches import WINDOW, steps, windows
+from skholdout._rows import Indices, Rows
 from skholdout.ledger import Record
 
 _MOST_COLUMNS, _MOST_CELLS = 512, 2**21

@@ -7,21 +7,24 @@ from typing import TypeVar
 
 import numpy as np
 
-from skholdout._holdout._account import HoldoutAccount
+from skholdout._holdout._account import (
+    HOLDOUT_KIND,
+    AccountState,
+    HoldoutAccount,
+    account_named,
+    accounts_in,
+)
+from skholdout._holdout._hashing import Hashes, digest
 from skholdout._holdout._rows import _records
-from skholdout._holdout._rows._cells import Hashes
 from skholdout._holdout._rows._continuing import (
     Continuation,
     continuation,
 )
 from skholdout._holdout._rows._earlier_use import (
-    accounts_in,
     compromise,
-    handle_of,
     past_of,
     shared_rows,
 )
-from skholdout._holdout._rows._fingerprints import digest
 from skholdout._holdout._rows._first_format import first_difference
 from skholdout._holdout._rows._keys import spelling_of
 from skholdout._holdout._rows._past import OtherHoldoutError, Past
@@ -32,7 +35,6 @@ from skholdout._holdout._rows._split import (
     make_split,
     reserve_mask,
 )
-from skholdout._holdout._state import HOLDOUT_KIND, AccountState, new_state
 from skholdout._validation import reserve_share
 from skholdout.exceptions import HoldoutMisuseError
 from skholdout.ledger import Account, Ledger, Record
@@ -60,13 +62,11 @@ class Opened:
     notes: tuple[str, ...]
     alerts: tuple[str, ...]
     """What the user should hear before any search is run."""
-    earlier_sizes: frozenset[int]
-    """The numbers of rows that the whole table had at earlier seals."""
 
 
 def find_account(ledger: Ledger, name: str) -> HoldoutAccount | None:
-    account = _named(accounts_in(ledger), name)
-    return handle_of(ledger, account) if account else None
+    account = account_named(accounts_in(ledger), name)
+    return HoldoutAccount.of(ledger, account) if account else None
 
 
 def open_split(
@@ -81,45 +81,31 @@ def open_split(
         account, past, plan = _plan(request, ledger, name)
         share = _reserve_share(account, reserve, plan.split)
         prepared = prepare(plan.split)
-        stored = account or ledger.open_account(HOLDOUT_KIND, name, _IDENTITY, new_state(share))
-        handle = handle_of(ledger, stored)
-        is_ours = account or (stored.identity, handle.reserve_share()) == (_IDENTITY, share)
+        stored = account or ledger.open_account(
+            HOLDOUT_KIND, name, _IDENTITY, AccountState.new(share).to_record()
+        )
+        handle = HoldoutAccount.of(ledger, stored)
+        is_ours = account or (stored.identity, handle.state().reserve_share) == (_IDENTITY, share)
         mask, about = _reserve(plan, past, share)
         if is_ours and _record(handle, past, plan, about):
             break  # or else another process was first, and the table must continue what it wrote
     notes = []
     if handle.name != name:
-        if name not in (names := handle.recall("names") or []):
-            handle.remember("names", [*names, name])
+        if name not in (names := handle.state().notes.get("names") or []):
+            handle.note("names", [*names, name])
         notes.append(
             f"This holdout already had the account {handle.name!r}, which {name!r} continues."
         )
     is_new = not (past.records or past.is_first_format)
     alerts, doubts = _earlier_use(handle, plan.split, is_new)
-    sizes = _earlier_sizes(past)
-    return Opened(handle, plan.split, mask, (*notes, *doubts), tuple(alerts), sizes), prepared
-
-
-def _earlier_sizes(past: Past) -> frozenset[int]:
-    """Leave out a size that development rows had too, and a series, whose holdout moves on."""
-    whole = [one for one in past.records if one["split"] != "given"]
-    honest = {one["n_rows"] - one["n_holdout"] for one in whole}
-    return frozenset({one["n_rows"] for one in whole if "ordered" not in one["sampling"]} - honest)
-
-
-def _named(accounts: list[Account], name: str) -> Account | None:
-    holdouts = [account for account in accounts if account.kind == HOLDOUT_KIND]
-    named = [account for account in holdouts if account.name == name] or [
-        account for account in holdouts if name in AccountState.of(account).notes.get("names", ())
-    ]
-    return named[0] if named else None
+    return Opened(handle, plan.split, mask, (*notes, *doubts), tuple(alerts)), prepared
 
 
 def _plan(
     request: SplitRequest, ledger: Ledger, name: str
 ) -> tuple[Account | None, Past, Continuation]:
     accounts = accounts_in(ledger)
-    named = _named(accounts, name)
+    named = account_named(accounts, name)
     for account in [named] if named else accounts:
         past = past_of(ledger, account)
         if account.kind != HOLDOUT_KIND or not (past.records or past.is_first_format):
@@ -189,7 +175,7 @@ def _record(account: HoldoutAccount, past: Past, plan: Continuation, about: Reco
         return True
     if not records and plan.first is not None:
         opened = Continuation(plan.first)
-        mask = _reserve(opened, past, account.reserve_share())[1]
+        mask = _reserve(opened, past, account.state().reserve_share)[1]
         _record(account, past, opened, mask)
         return False  # so that the table is checked against that record
     record = _records.split_record(split) | about | {"period": period}

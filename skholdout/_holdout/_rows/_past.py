@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from skholdout._holdout._rows import _records
-from skholdout._holdout._rows._containers import Indices
 from skholdout._holdout._rows._first_format import (
     first_witnesses_moved,
 )
@@ -18,6 +17,7 @@ from skholdout._holdout._rows._marks import (
 from skholdout._holdout._rows._sketches import Recurrence, recurrences
 from skholdout._holdout._rows._split import Split
 from skholdout._holdout._rows._witnesses import witnesses_moved
+from skholdout._rows import Indices
 from skholdout.ledger import Record
 
 CROSSED = "rows that it had for development are now in the holdout"

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from skholdout._holdout._account import HoldoutAccount
-from skholdout._holdout._rows._cells import Hashes, loose_columns
-from skholdout._holdout._rows._fingerprints import cell_hashes, digest
+from skholdout._holdout._hashing import Hashes, cell_hashes, digest, loose_columns
 from skholdout._holdout._rows._keys import whole_numbers
 from skholdout._holdout._rows._marks import anchors, column_marks
 from skholdout._holdout._rows._sketches import Piece, sketch
@@ -22,15 +21,14 @@ _LATEST_COMPARED = 8
 
 
 def stored_records(account: HoldoutAccount) -> list[Record]:
-    records: list[Record] = []
-    while found := account.find(f"{_KIND}:{len(records)}"):
-        records += found
-    return records
+    return [record for (record,) in account.numbered(_KIND)]
 
 
 def store_record(account: HoldoutAccount, record: Record, number: int) -> bool:
     """Add an account's record of this number, and say whether no other process was first."""
-    stored = account.append({"kind": _KIND, **record}, f"{_KIND}:{number}")
+    stored = account.commit(
+        lambda state: (state, [{"kind": _KIND, **record}]), f"{_KIND}:{number}"
+    )[0]
     return bool(stored["digest"] == record["digest"])
 
 

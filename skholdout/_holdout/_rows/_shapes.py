@@ -4,8 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from skholdout._holdout._rows._cells import Floats
-from skholdout._holdout._rows._fingerprints import digest
+from skholdout._holdout._hashing import Floats, digest
 
 _LEAST_COUNTS = 8
 _LEAST_TURNS, _MOST_GAPS = 48, 256

@@ -15,10 +15,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skholdout._holdout._rows._cells import Floats, Hashes, loose_columns
-from skholdout._holdout._rows._containers import Columns, Indices, take_rows
-from skholdout._holdout._rows._fingerprints import cell_hashes, scramble
+from skholdout._holdout._hashing import Floats, Hashes, cell_hashes, loose_columns, scramble
 from skholdout._holdout._rows._shapes import are_one_table, shapes_of
+from skholdout._rows import Columns, Indices, take_rows
 from skholdout.ledger import Record
 
 Piece = tuple[Sequence[Any], NDArray[np.bool_]]

@@ -12,18 +12,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skholdout._holdout._rows._cells import Hashes, text_hash
-from skholdout._holdout._rows._containers import Indices, Rows
-from skholdout._holdout._rows._fingerprints import (
+from skholdout._holdout._hashing import (
+    Hashes,
     digest,
     labelled_hashes,
     row_hashes,
     scramble,
+    text_hash,
     with_labels,
 )
-from skholdout._holdout._rows._inputs import check_length, check_sizes
+from skholdout._holdout._inputs import check_length, check_sizes
 from skholdout._holdout._rows._keys import group_codes, keys_as_text, respelt
 from skholdout._holdout._rows._leakage import has_duplicate
+from skholdout._rows import Indices, Rows
 from skholdout.exceptions import InvalidParameterError
 
 Mask = NDArray[np.bool_]
@@ -90,11 +91,13 @@ class Split:
 
     @cached_property
     def development(self) -> Rows:
-        return (self.request.rows if self.request.way == "given" else self.table).take(self.kept)
+        rows = self.request.rows if self.request.way == "given" else self.table
+        return replace(rows.take(self.kept), positions=self.kept)
 
     @cached_property
     def holdout(self) -> Rows:
-        return self.table.take(self.held)
+        start = len(self.kept) if self.request.way == "given" else 0
+        return replace(self.table.take(self.held), positions=start + self.held)
 
     @cached_property
     def development_features(self) -> Hashes:

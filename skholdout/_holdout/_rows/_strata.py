@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from skholdout._holdout._rows._fingerprints import digest, row_hashes
+from skholdout._holdout._hashing import digest, row_hashes
 from skholdout._holdout._rows._split import Split
 from skholdout.ledger import Record
 

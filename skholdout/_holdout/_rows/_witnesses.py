@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from skholdout._holdout._rows._cells import Hashes
+from skholdout._holdout._hashing import Hashes
 from skholdout._holdout._rows._leakage import beyond_chance, duplicate_chance
 from skholdout.ledger import Record
 

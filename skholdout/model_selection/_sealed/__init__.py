@@ -8,7 +8,7 @@ from skholdout.model_selection._sealed._recognition import (
     check_unchanged,
     recognise,
 )
-from skholdout.model_selection._sealed._seal import Contents, Seal
+from skholdout.model_selection._sealed._seal import Contents, Seal, refuse_stale_labels
 from skholdout.model_selection._sealed._shared import LOCK, Shared
 
 __all__ = [
@@ -22,5 +22,6 @@ __all__ = [
     "check_row_count",
     "check_unchanged",
     "recognise",
+    "refuse_stale_labels",
     "seal_table",
 ]

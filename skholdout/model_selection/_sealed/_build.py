@@ -8,25 +8,22 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import TimeSeriesSplit
 
-from skholdout._holdout import (
-    Columns,
-    Holdout,
-    Indices,
-    Rows,
-    Split,
-    SplitRequest,
+from skholdout._holdout._hashing import (
+    content_digest,
     digest,
-    first_format_hashes,
-    flaws_of,
-    given_holdout,
-    looks_stratified,
-    open_split,
     probe_digest,
     probe_positions,
     row_hashes,
     with_labels,
 )
-from skholdout._metrics import Sampling
+from skholdout._holdout._holdout import Holdout
+from skholdout._holdout._inputs import given_holdout
+from skholdout._holdout._rows._flaws import flaws_of
+from skholdout._holdout._rows._leakage import looks_stratified
+from skholdout._holdout._rows._opening import open_split
+from skholdout._holdout._rows._split import Split, SplitRequest
+from skholdout._metrics._predictions import Sampling
+from skholdout._rows import Columns, Indices, Rows
 from skholdout._validation import is_number, is_whole, reserve_share
 from skholdout.exceptions import HoldoutWarning, InvalidParameterError
 from skholdout.ledger import Ledger
@@ -41,7 +38,6 @@ from skholdout.model_selection._sealed._folds import (
 from skholdout.model_selection._sealed._seal import Contents, Seal, dtypes_of
 
 _LEAST_SAMPLE = 200
-_FIRST_RELEASE_SAMPLE = 5000
 
 
 @dataclass(frozen=True)
@@ -112,17 +108,17 @@ def seal_table(
     split, account = opened.split, opened.account
     development, hashes = split.development, split.development_hashes
     if drop_in:
-        account.mark_drop_in()
+        account.note("drop_in", True)
     sampling = Sampling(
         classes=classes,
         stratified=request.stratified,
-        grouped=development.groups is not None,
-        weighted=development.sample_weight is not None,
         ordered=request.ordered,
     )
     n_sampled = len(development) if drop_in else max(len(split.holdout), _LEAST_SAMPLE)
+    n_units = len(development if development.groups is None else np.unique(development.groups))
+    unit_size, salt = len(development) / n_units, content_digest("salt", split.holdout_hashes)
     contents = Contents(
-        holdout=Holdout(split.holdout, account, opened.reserve),
+        holdout=Holdout(split.holdout, account, opened.reserve, unit_size, salt.encode()),
         sampling=sampling,
         folds=folds,
         development=development,
@@ -131,10 +127,9 @@ def seal_table(
         development_hashes=hashes,
         holdout_hashes=split.holdout_hashes,
         duplicate_share=float(split.duplicated.mean()),
-        earlier_sizes=opened.earlier_sizes,
-        first_release=_key_parts(split, classes, drop_in)
-        if account.recall("first_release")
-        else None,
+        development_features=split.development_features,
+        n_table=len(development) + len(split.held),
+        ids=ids,
     )
     flaws, notes, alerts = flaws_of(split, classes is not None)
     for alert in (*opened.alerts, *alerts):
@@ -222,18 +217,3 @@ def _sample(rows: Rows, size: int, sampling: Sampling) -> Indices:
     if rows.groups is not None:
         chosen = np.isin(rows.groups, rows.groups[chosen])
     return np.flatnonzero(chosen)
-
-
-def _key_parts(
-    split: Split, classes: tuple[Any, ...] | None, drop_in: bool
-) -> tuple[list[Any], Rows]:
-    """Return the holdout's part in the first release's keys, and the rows it tried models on."""
-    development, holdout = split.development, split.holdout
-    size = len(development) if drop_in else _FIRST_RELEASE_SAMPLE
-    order = np.random.RandomState(0).permutation(len(development))
-    tried = np.sort(order[:size])
-    if classes is not None and len(classes) <= size:
-        firsts = np.unique(np.asarray(development.y).ravel()[order], return_index=True)[1]
-        tried = np.union1d(tried, order[firsts])
-    parts = [digest(first_format_hashes(holdout)), holdout.groups, holdout.sample_weight]
-    return parts, development.take(tried)

@@ -18,7 +18,7 @@ from sklearn.model_selection import (
 )
 from sklearn.utils.multiclass import type_of_target
 
-from skholdout._holdout import Indices, Rows
+from skholdout._rows import Indices, Rows
 from skholdout.exceptions import InvalidParameterError
 
 Fold = tuple[Indices, Indices]

@@ -12,19 +12,16 @@ import numpy as np
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-from skholdout._holdout import (
-    Columns,
+from skholdout._holdout._hashing import (
     Hashes,
-    Indices,
-    Rows,
-    check_length,
-    count_rows,
     digest,
     probe_digest,
     probe_hashes,
     row_hashes,
     with_labels,
 )
+from skholdout._holdout._inputs import check_length
+from skholdout._rows import Columns, Indices, Rows, count_rows
 from skholdout.exceptions import HoldoutMisuseError
 from skholdout.model_selection._sealed._renumbering import Renumbering
 from skholdout.model_selection._sealed._seal import Contents, Seal, dtypes_of
@@ -59,7 +56,7 @@ class Validation:
         if self.renumbering is not None:
             y = self.renumbering.apply(y)
         weights = None if self.rows.sample_weight is None else sealed.sample_weight
-        return Rows(X, y, sealed.groups, weights)
+        return Rows(X, y, sealed.groups, weights, sealed.positions)
 
 
 def recognise(
@@ -139,7 +136,7 @@ def check_unchanged(seal: Seal, X: Any, y: Any, groups: Any) -> None:
     check_row_count(seal, X)
     check_length("y", y, seal.n_given)
     sampling = seal.contents().sampling
-    if groups is not None and not sampling.grouped:
+    if groups is not None and seal.contents().development.groups is None:
         raise HoldoutMisuseError(
             "The search was given groups, but the holdout was sealed without them, so groups "
             "may lie on both sides. Pass groups= to seal, on a new splitter."
@@ -214,7 +211,11 @@ def _occurrences(rows: Hashes, values: Hashes) -> Indices:
 def _with_extras(given: Rows, contents: Contents, positions: Indices, weighted: bool) -> Rows:
     """Make sure that guess and holdout are weighted alike."""
     groups, weights = contents.development.groups, contents.development.sample_weight
-    given = replace(given, groups=None if groups is None else groups[positions])
+    given = replace(
+        given,
+        groups=None if groups is None else groups[positions],
+        positions=contents.development_positions[positions],
+    )
     passed = given.sample_weight
     if not weighted or (weights is None and (passed is None or np.all(passed == 1))):
         return replace(given, sample_weight=None)

@@ -1,18 +1,13 @@
 """One sealing of a table: a small ``Seal`` that pickles carry, and the ``Contents`` they do not."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
-from skholdout._holdout import (
-    Columns,
-    Hashes,
-    Holdout,
-    HoldoutAccount,
-    Indices,
-    Rows,
-    compromises_in,
-)
-from skholdout._metrics import Sampling
+from skholdout._holdout._account import HoldoutAccount
+from skholdout._holdout._hashing import Hashes
+from skholdout._holdout._holdout import Holdout
+from skholdout._metrics._predictions import Sampling
+from skholdout._rows import Columns, Indices, Rows
 from skholdout.exceptions import HoldoutMisuseError
 from skholdout.model_selection._sealed import _transport
 from skholdout.model_selection._sealed._folds import Fold
@@ -26,7 +21,7 @@ class Contents:
     sampling: Sampling
     folds: list[Fold]
     development: Rows
-    """All development rows. In a worker, only their groups and weights."""
+    """All development rows. In a worker, only their groups, weights and positions."""
     development_sample: Rows
     """Development rows to try a model on before it is charged; in drop-in use, all of them."""
     development_positions: Indices
@@ -36,18 +31,20 @@ class Contents:
     """Only ever compared with rows that the user passes, in order to refuse sealed ones."""
     duplicate_share: float
     """The share of the development rows that equal another."""
-    earlier_sizes: frozenset[int]
-    """The numbers of rows that the whole table had at earlier seals."""
-    first_release: tuple[list[Any], Rows] | None
-    """What the first release's certificate keys were made of, if the account has such keys."""
+    development_features: Hashes
+    """The hashes of the development rows without their labels."""
+    n_table: int
+    """The rows of the whole table. A holdout that was given comes last."""
+    ids: Any
+    """As given to ``seal``, one for each row of the whole table. A worker gets none."""
 
     @property
     def n_development(self) -> int:
         return len(self.development_hashes)
 
     def __getstate__(self) -> dict[str, Any]:
-        extras = Rows(None, None, self.development.groups, self.development.sample_weight)
-        return {**vars(self), "development": extras}
+        extras = replace(self.development, X=None, y=None)
+        return {**vars(self), "development": extras, "ids": None}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -82,7 +79,7 @@ class Seal:
     @property
     def reasons(self) -> tuple[str, ...]:
         """Why no statement is guaranteed. It reads the ledger, where later seals leave word."""
-        return self.flaws if self.drop_in else self.flaws + compromises_in(self.account.state())
+        return self.flaws + self.account.breaches(self.account.state())
 
     def reachable_contents(self) -> Contents | None:
         return self.held or _transport.fetch(self.token, self.spill)
@@ -119,3 +116,7 @@ class Seal:
 def dtypes_of(X: Any) -> tuple[str, ...] | None:
     """Return a frame's column types, which models can act on though the values are equal."""
     return tuple(map(str, X.dtypes)) if hasattr(X, "dtypes") and len(X.shape) == 2 else None
+
+
+def refuse_stale_labels(seal: Seal, model_seal: Seal | None) -> None:
+    """Raise if the labels were transformed since a model was made under an earlier seal."""

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from skholdout._holdout._rows._containers import Columns, Rows, as_wide_integers, count_rows
-from skholdout._holdout._rows._fingerprints import has_missing, labelled_hashes
+from skholdout._holdout._hashing import has_missing, labelled_hashes
 from skholdout._holdout._rows._keys import group_codes, keys_as_text
 from skholdout._holdout._rows._leakage import refuse_foreign_labels, refuse_overlap
+from skholdout._rows import Columns, Rows, as_wide_integers, count_rows
 from skholdout.exceptions import HoldoutMisuseError
 
 

@@ -1,11 +1,15 @@
-"""A number for each cell of a table, the same in any process, container and memory layout."""
+"""Hashes of rows that are the same in any process and any container.
+
+A row's hash is a sum over its cells, and a zero adds nothing. So a frame, the array that
+scikit-learn makes of it and a sparse matrix of the same values all agree.
+"""
 
 import datetime as dt
 import hashlib
 import numbers
 import struct
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import suppress
 from itertools import zip_longest
 from typing import Any
@@ -16,7 +20,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from skholdout._holdout._rows._containers import Indices, as_frame, as_wide_integers
+from skholdout._rows import (
+    Indices,
+    Rows,
+    as_frame,
+    as_wide_integers,
+    count_rows,
+    spaced_positions,
+    take_rows,
+)
 
 Hashes = NDArray[np.uint64]
 Floats = NDArray[np.float64]
@@ -29,6 +41,122 @@ _COLUMNS_AT_ONCE = 64
 _MICROSECOND = dt.timedelta(microseconds=1)
 _EPOCH = dt.datetime(1970, 1, 1)
 _DEEPEST = 8
+_CELLS_AT_ONCE = 2**15  # they stay in the processor's cache
+_PROBED_ROWS = 64
+
+
+def content_digest(*parts: Any) -> str:
+    """Return a SHA-256 of text, numbers, arrays, tables and nested lists, by their values."""
+    running = hashlib.sha256()
+    for part in parts:
+        for chunk in _chunks(part):
+            running.update(len(chunk).to_bytes(8))
+            running.update(chunk)
+    return running.hexdigest()
+
+
+def _chunks(part: Any) -> Iterator[bytes]:
+    """Yield a header that tells what follows, and then the values."""
+    if isinstance(part, str):
+        yield from (b"text", part.encode("utf-8", "surrogatepass"))
+    elif isinstance(part, bytes):
+        yield from (b"bytes", part)
+    elif part is None or isinstance(part, numbers.Integral):
+        yield from (b"whole", b"" if part is None else hex(int(part)).encode())
+    elif isinstance(part, list | tuple):
+        yield from (b"list", _object_bits(list(part), exact_bits).tobytes())
+    elif not getattr(part, "shape", None):
+        yield from (b"value", exact_bits(part).to_bytes(8))
+    elif not isinstance(part, np.ndarray):
+        yield from (f"table {tuple(part.shape)}".encode(), row_hashes(part).tobytes())
+    else:
+        yield f"array {part.shape}".encode()
+        cells = np.asarray(part).ravel()
+        if cells.dtype.kind not in "biufmM":
+            cells = _object_bits(cells.tolist(), exact_bits)
+        yield number_bits(cells).tobytes()
+        # What a double rounds off a large integer.
+        is_large = cells.dtype.kind in "iu" and np.abs(cells.astype(float)).max(initial=0) >= 2**53
+        yield cells.astype("<u8").tobytes() if is_large else b""
+
+
+def row_hashes(data: Any) -> Hashes:
+    """Return one hash for each row of a table or a vector."""
+    if not sparse.issparse(data):
+        return hash_blocks(column_blocks(data), count_rows(data))
+    matrix = sparse.csr_array(data)
+    cells = cell_hashes(number_bits(matrix.data), matrix.indices)
+    running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(cells)])
+    return np.diff(running[matrix.indptr])
+
+
+def hash_blocks(blocks: Iterable[tuple[Indices, NDArray[Any]]], n_rows: int) -> Hashes:
+    total = np.zeros(n_rows, dtype=np.uint64)
+    for positions, cells in blocks:
+        step = _CELLS_AT_ONCE // len(positions)
+        for start in range(0, n_rows, step):
+            bits = number_bits(cells[start : start + step])
+            total[start : start + step] += cell_hashes(bits, positions).sum(axis=1)
+    return total
+
+
+def with_labels(hashes: Hashes, y: Any) -> Hashes:
+    """Return the hashes of labelled rows, from those of the rows alone."""
+    return hashes if y is None else scramble(hashes.copy()) + row_hashes(y)
+
+
+def labelled_hashes(X: Any, *others: Any) -> Hashes:
+    """Return one hash for each row of a table that comes in parts, such as ``X`` and ``y``."""
+    hashes = row_hashes(X)
+    for part in others:
+        hashes = with_labels(hashes, part)
+    return hashes
+
+
+def digest(values: NDArray[Any]) -> str:
+    """Return a fingerprint of whole numbers in their order."""
+    return hashlib.sha256(np.ascontiguousarray(values, "<u8").data).hexdigest()[:32]
+
+
+def probe_positions(n_rows: int) -> Indices:
+    """Return evenly spaced positions: enough to know a fold by, at a cost that does not grow."""
+    return spaced_positions(n_rows, _PROBED_ROWS)
+
+
+def probe_hashes(rows: Rows) -> tuple[Hashes, Any]:
+    """Return the hashes of the probed rows, and their labels."""
+    positions = probe_positions(len(rows))
+    X, y = take_rows(rows.X, positions), take_rows(rows.y, positions)
+    # For so few rows, one array is much quicker than a pandas frame's columns one by one.
+    return row_hashes(X.to_numpy() if hasattr(X, "iloc") else X), y
+
+
+def probe_digest(probed: Hashes, n_rows: int) -> str:
+    return f"{n_rows}:{digest(probed)}"
+
+
+def has_missing(data: Any) -> bool:
+    return not sparse.issparse(data) and any(
+        cells.dtype.kind not in "biu" and (number_bits(cells) == MISSING).any()
+        for _, cells in column_blocks(data)
+    )
+
+
+def cell_hashes(bits: Hashes, positions: NDArray[Any]) -> Hashes:
+    """Hash cells together with their columns' positions, in place."""
+    scramble(bits)
+    bits *= scramble(positions.astype(np.uint64) + np.uint64(1)) | np.uint64(1)
+    return scramble(bits)
+
+
+def scramble(values: Hashes) -> Hashes:
+    """Apply the SplitMix64 finaliser (Steele, Lea and Flood 2014) in place. It keeps zero."""
+    values ^= values >> np.uint64(30)
+    values *= np.uint64(0xBF58476D1CE4E5B9)
+    values ^= values >> np.uint64(27)
+    values *= np.uint64(0x94D049BB133111EB)
+    values ^= values >> np.uint64(31)
+    return values
 
 
 def text_hash(text: str) -> int:

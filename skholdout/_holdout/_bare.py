@@ -8,15 +8,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skholdout._holdout._account import HoldoutAccount
+from skholdout._holdout._account import MECHANISM_KIND, AccountState, HoldoutAccount, accounts_in
+from skholdout._holdout._hashing import Hashes, cell_hashes, digest, loose_columns, row_hashes
 from skholdout._holdout._rows import _records
-from skholdout._holdout._rows._cells import Hashes, loose_columns
-from skholdout._holdout._rows._containers import count_rows
-from skholdout._holdout._rows._earlier_use import accounts_in, compromise, handle_of, shared_rows
-from skholdout._holdout._rows._fingerprints import cell_hashes, digest, row_hashes
+from skholdout._holdout._rows._earlier_use import compromise, shared_rows
 from skholdout._holdout._rows._first_bare_format import first_bare_digest
 from skholdout._holdout._rows._sketches import Piece, sketch
-from skholdout._holdout._state import MECHANISM_KIND, AccountState, new_state
+from skholdout._rows import count_rows
 from skholdout.exceptions import HoldoutMisuseError
 from skholdout.ledger import Account, Ledger, Record
 
@@ -39,18 +37,20 @@ def open_bare_account(ledger: Ledger, name: str, parts: Sequence[Any]) -> Holdou
     accounts = [one for one in accounts_in(ledger) if one.kind == MECHANISM_KIND]
     found = [one for one in accounts if one.name == name] or list(filter(holds_them, accounts))
     account = (
-        found[0] if found else ledger.open_account(MECHANISM_KIND, name, identity, new_state())
+        found[0]
+        if found
+        else ledger.open_account(MECHANISM_KIND, name, identity, AccountState.new().to_record())
     )
     if not holds_them(account):
         raise _refusal(name, _identity_of(account), identity)
-    handle = handle_of(ledger, account)
+    handle = HoldoutAccount.of(ledger, account)
     if _identity_of(account) is None:
-        handle.remember("identity", identity)
+        handle.note("identity", identity)
     # Accounts of the first release, or two processes at once, may have opened these rows twice.
     for other in accounts_in(ledger):
         if other.kind == MECHANISM_KIND and other.uid != account.uid and holds_them(other):
             compromise(handle, other.name, seen=False)
-            compromise(handle_of(ledger, other), account.name, seen=False)
+            compromise(HoldoutAccount.of(ledger, other), account.name, seen=False)
     return handle
 
 
