@@ -5,6 +5,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from skholdout._intervals import Span
 from skholdout._metrics import _losses as rows
 from skholdout._metrics._confusion import F1, JACCARD, PRECISION, RECALL, Rate, rate_of_each_row
@@ -78,8 +80,10 @@ def _counting(
     zero_division: Any = "warn",
 ) -> Metric | None:
     fill = 0.0 if zero_division == "warn" else float(zero_division)
-    if labels is not None and len(set(labels)) != len(labels):
-        return None
+    if labels is not None:
+        labels = tuple(label.item() if isinstance(label, np.generic) else label for label in labels)
+        if not labels or len(set(labels)) != len(labels):
+            return None
     if average == "samples" and not math.isnan(fill):
         per_row = partial(rate_of_each_row, rate, labels, fill)
         return RowMean(per_row, y_ndims=(2,), value_range=_UNIT)

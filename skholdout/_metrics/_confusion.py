@@ -63,6 +63,8 @@ def outcomes_of(seen: Predictions, classes: Classes | None) -> Outcomes:
     truth, predicted = seen.y, seen.output
     if truth.ndim == 2:
         return _indicator_outcomes(truth, predicted, classes)
+    if len(seen.classes) == 2:
+        predicted = _wrong_where_invalid(seen)
     if classes is None:
         classes = tuple(dict.fromkeys([*seen.classes, *truth.tolist(), *predicted.tolist()]))
     n_classes = len(classes)
@@ -82,6 +84,15 @@ def rate_of_each_row(
     counts = outcomes_of(seen, labels).row_counts()
     sizes = rate.denominator(counts)
     return np.divide(counts[0], sizes, out=np.full(len(sizes), zero_division), where=sizes > 0)
+
+
+def _wrong_where_invalid(seen: Predictions) -> NDArray[Any]:
+    """Between two classes, an answer that is neither counts as the one that the row is not."""
+    invalid = (class_codes(seen.output, seen.classes) == 2) & (seen.true_columns < 2)
+    if not invalid.any():
+        return np.asarray(seen.output)
+    opposite = np.array(seen.classes, dtype=object)[1 - seen.true_columns]
+    return np.where(invalid, opposite, seen.output.astype(object))
 
 
 def _indicator_outcomes(

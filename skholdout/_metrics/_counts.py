@@ -290,7 +290,8 @@ class Matthews(Metric):
 
 
 def _stretched(plain: Interval | None, seen: Predictions, *, about: float) -> Interval | None:
-    assert plain and plain.prepare and seen.sampling.classes
+    if plain is None or plain.prepare is None or not seen.sampling.classes:
+        return None
     prepare: Callable[..., Bounds] = plain.prepare
     slope = len(seen.sampling.classes) / (len(seen.sampling.classes) - 1)
 

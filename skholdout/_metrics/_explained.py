@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+
 from skholdout._metrics._approximate import Linearisation, unseen_rows_variance
 from skholdout._metrics._losses import regression_columns, regression_loss, squared_error
 from skholdout._metrics._metric import Metric, rounded_up

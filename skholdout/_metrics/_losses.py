@@ -43,13 +43,15 @@ def is_halved(halve: bool | str, n_classes: int) -> bool:
 
 
 def surprisal(seen: Predictions) -> Floats:
-    chances = seen.output
-    if chances.shape[1] == 2:
-        chances = np.column_stack([1 - chances[:, 1], chances[:, 1]])
-    padded = np.pad(chances, ((0, 0), (0, 1)))
-    smallest = np.finfo(chances.dtype).eps
-    given = padded[np.arange(len(padded)), seen.true_columns]
-    return -np.log(np.clip(given, smallest, 1 - smallest))
+    """As in scikit-learn, a probability of zero counts as the precision of its own type."""
+    chances, truth = seen.output, seen.true_columns
+    n_rows, n_classes = chances.shape
+    if n_classes == 2:
+        given = np.where(truth == 1, chances[:, 1], 1 - chances[:, 1])
+    else:
+        given = chances[np.arange(n_rows), np.minimum(truth, n_classes - 1)]
+    smallest = float(np.finfo(given.dtype if given.dtype.kind == "f" else float).eps)
+    return -np.log(np.clip((given * (truth < n_classes)).astype(float), smallest, 1 - smallest))
 
 
 def regression_loss(loss: Callable[[Floats, Floats], Floats], seen: Predictions) -> Floats:
@@ -63,7 +65,7 @@ def regression_loss(loss: Callable[[Floats, Floats], Floats], seen: Predictions)
 
 def regression_columns(seen: Predictions) -> tuple[Floats, Floats]:
     shape = len(seen), -1
-    return seen.y.astype(float).reshape(shape), seen.output.reshape(shape)
+    return seen.y.reshape(shape), seen.output.reshape(shape)
 
 
 def absolute_error(y: Floats, predicted: Floats) -> Floats:

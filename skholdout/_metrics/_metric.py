@@ -1,4 +1,4 @@
-"""What every metric provides. Greater is always better. The proofs are in docs/proofs/metrics.md."""
+"""What every metric provides. Greater is always better. See docs/proofs/metrics.md."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,6 +7,7 @@ from functools import cache, partial, reduce
 from operator import sub
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from skholdout._intervals import Floats, Span, ratio_bounds, shuffled, sign_test_passes
 from skholdout._metrics._approximate import (
@@ -107,6 +108,8 @@ class Metric:
     def prepare(self, seen: Predictions) -> Predictions:
         """Fix each row's weight and value, before any rows are picked out."""
         seen = seen if self.weighted else replace(seen, sample_weight=None)
+        if self.need.kind == "numbers":  # a difference of small or unsigned integers wraps around
+            seen = replace(seen, y=_as_floats(seen.y), output=_as_floats(seen.output))
         return seen.capped(self.max_weight)
 
     def score(self, seen: Predictions) -> float:
@@ -116,14 +119,18 @@ class Metric:
     def check(self, development: Predictions) -> None:
         """Refuse a metric whose scores on two sets of rows cannot be compared."""
 
-    def guess(self, seen: Predictions, n_checked: int, rows_ahead: float = 0) -> tuple[float, float]:
+    def guess(
+        self, seen: Predictions, n_checked: int, rows_ahead: float = 0
+    ) -> tuple[float, float]:
         """Return a fold's score, and how far that of ``n_checked`` other rows may be by chance.
 
         The tolerance is infinite where the fold is too small to tell.
         """
         linear, (low, high) = self.linearise(seen, None), self.value_range
         score = self._signed(linear)
-        if not math.isfinite(score) or (len(seen) < _FEWEST_ROWS_TO_CHECK and high - low == math.inf):
+        if not math.isfinite(score) or (
+            len(seen) < _FEWEST_ROWS_TO_CHECK and high - low == math.inf
+        ):
             return score, math.inf
         tolerance = sampling_tolerance(linear, independent_units(seen), n_checked, (low, high))
         if seen.sampling.ordered:
@@ -165,7 +172,9 @@ class Metric:
 
         @cache
         def prepared() -> Bounds:
-            return interval.prepare(*seen) if interval.prepare else approximate_bounds(linear, units)
+            return (
+                interval.prepare(*seen) if interval.prepare else approximate_bounds(linear, units)
+            )
 
         @cache
         def bounds(log_alpha: float) -> Span:
@@ -230,6 +239,10 @@ class Metric:
                 "stratify=False."
             )
         return None
+
+
+def _as_floats(values: ArrayLike) -> Floats:
+    return np.asarray(values, dtype=np.float64)
 
 
 def _uncapped(seen: Predictions) -> str | None:

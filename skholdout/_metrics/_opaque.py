@@ -101,7 +101,8 @@ class Opaque(Metric):
     def clipped_to(self, loss_range: Span) -> Graded:
         """Return the mean of clipped losses, each minus the score of one row alone."""
         grade = partial(self._losses, loss_range)
-        return Graded(grade=grade, name=self.name, sign=-1, need=self.need).clipped_to(loss_range)
+        shared = {name: getattr(self, name) for name in ("name", "need", "max_weight", "weighted")}
+        return Graded(grade=grade, sign=-1, **shared).clipped_to(loss_range)
 
     def _try(self, seen: Predictions) -> float:
         # A part may lack a class. Its errors and warnings are not the user's concern.

@@ -122,7 +122,9 @@ class AveragePrecision(Metric):
         found = np.bincount(ranks, seen.weights * is_positive)
         retrieved = np.maximum(np.bincount(ranks, seen.weights).cumsum(), np.finfo(float).tiny)
         if not found.any():
-            return Linearisation(0.0, np.zeros(len(seen)), unseen_rows_variance(0), is_defined=False)
+            return Linearisation(
+                0.0, np.zeros(len(seen)), unseen_rows_variance(0), is_defined=False
+            )
         precision = found.cumsum() / retrieved
         value = float(found @ precision / found.sum())
         # A row also changes the precision at every positive that ranks no higher.
