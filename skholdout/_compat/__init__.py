@@ -11,7 +11,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-_TABLES = {"marginals": "_marginals", "mechanisms": "_holdout", "model_selection": "_holdout"}
+_TABLES = {"marginals": "_marginals", "mechanisms": "_mechanisms", "model_selection": "_holdout"}
 
 
 def _contents(module: str) -> dict[str, Any] | None:

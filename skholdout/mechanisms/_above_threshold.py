@@ -9,11 +9,9 @@ from skholdout._intervals import Floats
 from skholdout._validation import finite_number
 from skholdout._withheld import hides_locals
 from skholdout.exceptions import HoldoutHaltedError, HoldoutMisuseError
+from skholdout.mechanisms._accountant import Call, Mechanism
 from skholdout.mechanisms._answer import Answer, in_shape, keeping, query_failure
-from skholdout.mechanisms._call import Call
-from skholdout.mechanisms._evaluation import count_leading, shape_of
-from skholdout.mechanisms._mechanism import Mechanism
-from skholdout.mechanisms._query import QueryLike, as_query
+from skholdout.mechanisms._query import QueryLike, as_query, count_leading, shape_of
 
 
 class AboveThreshold(Mechanism):
@@ -82,7 +80,7 @@ class AboveThreshold(Mechanism):
                 "Declare the range with SensitiveQuery or StatisticalQuery. Nothing was charged."
             )
 
-        def disclose(call: Call, values: Floats) -> None:
+        def reveal(call: Call, values: Floats) -> None:
             above = values >= self._threshold
             above = above[: count_leading(~above) + 1]
             bounds = np.where(above, self._threshold, low), np.where(above, high, self._threshold)
@@ -97,7 +95,7 @@ class AboveThreshold(Mechanism):
                     "answers still hold. To go on, make another mechanism on its accountant."
                 )
                 raise keeping(halt)
-            answers, failed = self._ask_values(query, shape, disclose)
+            answers, failed = self._ask_values(query, shape, reveal)
             self._halted = failed or bool(answers.wrong.any())
         answers = replace(answers, value=answers.value.astype(bool))
         if failed:

@@ -1,13 +1,13 @@
 """What a mechanism returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import numpy as np
 
 from skholdout._pickling import StablePickle
 from skholdout.exceptions import HoldoutScoringError
-from skholdout.mechanisms._evaluation import Shape
+from skholdout.mechanisms._query import Shape
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,10 @@ class Answer(StablePickle):
         Whether the holdout overruled the guess. For ``AboveThreshold``, the query was above; for
         ``Ladder``, it improved on the best.
     guaranteed : bool
-        False for a plain function, whose interval holds only if it happens to be a
-        :class:`SensitiveQuery`; from ``Thresholdout``, whose interval is the query's range; and if
-        the ledger shows that the holdout's rows were also used in another account.
+        Whether the interval is known to hold. That takes a ledger, a query whose kind is declared,
+        and rows that no other account has used.
+    reason : str or None
+        Why the interval is not guaranteed, and what to do about it.
     """
 
     value: Any
@@ -35,6 +36,7 @@ class Answer(StablePickle):
     high: Any
     wrong: Any
     guaranteed: bool = True
+    reason: str | None = None
 
     def __bool__(self) -> NoReturn:
         raise TypeError("An Answer is neither true nor false. Test its .value or its .wrong.")
@@ -46,13 +48,14 @@ def in_shape(vector: Answer, shape: Shape) -> Answer:
         return vector
     columns = (vector.value, vector.low, vector.high, vector.wrong)
     value, low, high, wrong = (column[0].item() for column in columns)
-    return Answer(value, low, high, wrong, vector.guaranteed)
+    return replace(vector, value=value, low=low, high=high, wrong=wrong)
 
 
 def keeping(error: Exception, finished: Answer | None = None) -> Exception:
     """Attach the answers that a vector got before it was cut short: by default none."""
     if finished is None:
-        finished = Answer(np.empty(0), np.empty(0), np.empty(0), np.empty(0, dtype=bool))
+        none = np.empty(0)
+        finished = Answer(none, none, none, np.empty(0, dtype=bool), False, "Nothing was answered.")
     vars(error)["answers"] = finished
     if count := len(finished.value):
         error.add_note(f"The first {count:,} answers of the vector are in this error's .answers.")

@@ -7,16 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from skholdout._holdout import TIE_SLACK
+from skholdout._holdout._guess import TIE_SLACK
 from skholdout._intervals import Floats
+from skholdout._rows import Rows
 from skholdout._withheld import hides_locals
 from skholdout.exceptions import HoldoutMisuseError, InvalidParameterError
+from skholdout.mechanisms._accountant import Call, Mechanism, optional_scale
 from skholdout.mechanisms._answer import Answer, in_shape, query_failure
-from skholdout.mechanisms._call import Call
-from skholdout.mechanisms._checking import usable_step
-from skholdout.mechanisms._evaluation import sealed_rows, sealed_values, shape_of
-from skholdout.mechanisms._mechanism import Mechanism, optional_scale
-from skholdout.mechanisms._query import Query, QueryLike, StatisticalQuery, as_query
+from skholdout.mechanisms._guess_and_check import usable_step
+from skholdout.mechanisms._query import (
+    Query,
+    QueryLike,
+    StatisticalQuery,
+    as_query,
+    sealed_rows,
+    sealed_values,
+    shape_of,
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -106,10 +113,10 @@ class Ladder(Mechanism):
         (low, high), n_rows = query.value_range, self._n_rows
         if self._step is not None:
             unit = largest_margin = usable_step("step", self._step, query)
-            submit = functools.partial(sealed_values, query, n_rows=n_rows, shape=shape)
+            submit = functools.partial(sealed_values, query, shape, None)
         elif isinstance(query, StatisticalQuery):
             unit, largest_margin = (high - low) / n_rows, (high - low) / math.sqrt(n_rows - 1)
-            submit = functools.partial(sealed_rows, query, n_rows=n_rows, shape=shape)
+            submit = functools.partial(sealed_rows, query, shape)
         else:
             raise InvalidParameterError(
                 "The parameter-free Ladder needs each row's loss: give it "
@@ -117,13 +124,13 @@ class Ladder(Mechanism):
             )
         best = self._best
 
-        def measure(rows: Any) -> tuple[_Best, Floats] | None:
+        def measure(rows: Rows) -> tuple[_Best, Floats]:
             submissions = submit(rows)
             # A floating-point error would turn a tiny loss into a failure.
             with np.errstate(all="ignore"):
-                return None if submissions is None else self._climb(submissions, query, unit)
+                return self._climb(submissions, query, unit)
 
-        def disclose(call: Call, climbed: tuple[_Best, Floats] | None) -> None:
+        def reveal(call: Call, climbed: tuple[_Best, Floats] | None) -> None:
             nonlocal best
             best, scores = climbed or (self._best, np.empty(0))
             previous = np.concatenate([[self._best.score], scores])[:-1]
@@ -143,7 +150,7 @@ class Ladder(Mechanism):
                     f"This Ladder ranks losses with value_range={self._value_range}; got "
                     f"{query.value_range}. Nothing was charged."
                 )
-            answers, failed = self._ask(query, math.prod(shape), measure, disclose)
+            answers, failed = self._ask(query, math.prod(shape), measure, reveal)
             self._best, self._value_range = best, query.value_range
         if failed:
             raise query_failure(answers)

@@ -1,24 +1,96 @@
-"""Guess-and-check with a guesser that can be wrong only so often."""
+"""Guess-and-check with a guesser that can be wrong only so often.
 
+A guesser learns the holdout from the answers alone. It takes a query as its value on each row of
+the universe, scaled to [0, 1].
+"""
+
+import itertools
 import math
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
 
-from skholdout._holdout import Guess, is_copy
+from skholdout._holdout._guess import answers_of, symbols_of
+from skholdout._holdout._hashing import labelled_hashes
+from skholdout._holdout._rows._leakage import is_copy
 from skholdout._intervals import Floats
+from skholdout._rows import Rows
 from skholdout._validation import positive_number, whole_number
 from skholdout._withheld import hides_locals
 from skholdout.bounds import median_oracle_tolerance, subsample_size
 from skholdout.exceptions import HoldoutMisuseError, InvalidParameterError
+from skholdout.mechanisms._accountant import Call, Mechanism
 from skholdout.mechanisms._answer import Answer, in_shape, query_failure
-from skholdout.mechanisms._call import Call
-from skholdout.mechanisms._checking import check_at_tolerance, usable_step
-from skholdout.mechanisms._evaluation import sealed_values, universe_rows
-from skholdout.mechanisms._guessers import Guesser, MultiplicativeWeights, VersionSpace
-from skholdout.mechanisms._mechanism import Mechanism
-from skholdout.mechanisms._query import StatisticalQuery, span_of
-from skholdout.mechanisms._table import Table
+from skholdout.mechanisms._guess_and_check import check_at_tolerance, usable_step
+from skholdout.mechanisms._query import StatisticalQuery, sealed_values, span_of, universe_rows
+from skholdout.mechanisms._tables import as_rows, parts_of
+
+MAX_VERSION_SPACE_CELLS = 10**7
+"""The limit on candidates times rows of the universe."""
+
+
+@dataclass(frozen=True, eq=False)
+class VersionSpace:
+    """The small tables that no answer has ruled out, each as its shares of the universe's rows."""
+
+    everything: Floats
+    candidates: Floats
+
+    @classmethod
+    def of_multisets(cls, universe_size: int, n_rows: int) -> Self:
+        slots = n_rows + universe_size - 1
+        log_count = math.lgamma(slots + 1) - math.lgamma(n_rows + 1) - math.lgamma(universe_size)
+        if log_count + math.log(universe_size) > math.log(MAX_VERSION_SPACE_CELLS):
+            raise InvalidParameterError(
+                f"The version space would hold about 10^{log_count / math.log(10):.1f} tables of "
+                f"{n_rows:,} rows from a universe of {universe_size:,}; tables times universe may "
+                f"be at most {MAX_VERSION_SPACE_CELLS:,}. Use method='multiplicative_weights', "
+                "which needs one weight per row of the universe, or a larger tolerance."
+            )
+        # Stars and bars: the gaps between the bars are the counts of the rows.
+        places = itertools.combinations(range(slots), universe_size - 1)
+        bars = np.fromiter(itertools.chain.from_iterable(places), dtype=np.int32)
+        counts = np.diff(bars.reshape(-1, universe_size - 1), prepend=-1, append=slots) - 1
+        shares: Floats = counts / n_rows
+        return cls(shares, shares)
+
+    def guess(self, query: Floats) -> float:
+        return float(np.median(self.candidates @ query))
+
+    def corrected(self, query: Floats, guess: float, answer: float, tolerance: float) -> Self:
+        values = self.candidates @ query
+        median = np.median(values)
+        on_right_side: NDArray[np.bool_] = values > median if answer > guess else values < median
+        kept = on_right_side & (np.abs(values - answer) <= 2 * tolerance + 1e-8)
+        # Only queries past the promised number, or rows outside the universe, can leave nothing.
+        return replace(self, candidates=self.candidates[kept] if kept.any() else self.everything)
+
+
+@dataclass(frozen=True, eq=False)
+class MultiplicativeWeights:
+    """One distribution over the universe, tilted towards each correction."""
+
+    log_weights: Floats
+    weights: Floats
+
+    @classmethod
+    def uniform(cls, universe_size: int) -> Self:
+        return cls(np.zeros(universe_size), np.full(universe_size, 1 / universe_size))
+
+    def guess(self, query: Floats) -> float:
+        return float(self.weights @ query)
+
+    def corrected(self, query: Floats, guess: float, answer: float, tolerance: float) -> Self:
+        # The guess is known to be off by at least this, and four times it is the best step.
+        error = max(tolerance, abs(answer - guess) - tolerance)
+        log_weights = self.log_weights + math.copysign(4 * error, answer - guess) * query
+        return type(self)(log_weights, softmax(log_weights))
+
+
+Guesser = VersionSpace | MultiplicativeWeights
 
 
 class MedianOracle(Mechanism):
@@ -96,9 +168,9 @@ class MedianOracle(Mechanism):
             )
         super().__init__(holdout)
         self._method = method
-        self._universe = Table(universe, "universe")
+        self._universe = as_rows(universe, "universe")
         if len(self._universe) == self._n_rows and is_copy(
-            self._universe.hashes(), self._accountant._rows.hashes()
+            labelled_hashes(*parts_of(self._universe)), self._accountant._holdout.hashes()
         ):
             raise HoldoutMisuseError(
                 "The universe lists all possible rows; it cannot be the holdout. List it without "
@@ -171,28 +243,26 @@ class MedianOracle(Mechanism):
         columns = on_universe.reshape(len(on_universe), -1).T
         guesser = self._guesser
 
-        def measure(rows: Any) -> tuple[Floats, Floats, Guesser] | None:
-            values = sealed_values(query, rows, self._n_rows, shape, labels)
-            if values is None:
-                return None
+        def measure(rows: Rows) -> tuple[Floats, Floats, Guesser]:
+            values = sealed_values(query, shape, labels, rows)
             learner, guesses = self._guesser, np.zeros(len(columns))
             for position, value in enumerate(values):
                 scaled = (columns[position].astype(np.float64) - low) / span
                 share = learner.guess(scaled)
-                guess = Guess(low + span * share, tolerance)
-                guesses[position] = guess.value
-                if symbol := guess.symbol(value):
-                    corrected = (guess.answer(symbol) - low) / span
+                guesses[position] = guess = low + span * share
+                if symbol := symbols_of(value, guess, tolerance):
+                    answer = answers_of(symbol, guess, tolerance, (-math.inf, math.inf))
+                    corrected = (float(answer) - low) / span
                     learner = learner.corrected(scaled, share, corrected, self._tolerance)
             return values, guesses, learner
 
-        def disclose(call: Call, measured: tuple[Floats, Floats, Guesser] | None) -> None:
+        def reveal(call: Call, measured: tuple[Floats, Floats, Guesser] | None) -> None:
             nonlocal guesser
             values, guesses, guesser = measured or (np.empty(0), np.zeros(1), self._guesser)
             check_at_tolerance(call, values, guesses, tolerance)
 
         with self._lock:
-            answers, failed = self._ask(query, len(columns), measure, disclose)
+            answers, failed = self._ask(query, len(columns), measure, reveal)
             # Until the commit, what the guesser has learnt is not paid for.
             self._guesser = guesser
         if failed:

@@ -1,13 +1,19 @@
-"""The kinds of query."""
+"""The kinds of query, and how one is run on open or on sealed rows."""
 
 import functools
 import math
+import warnings
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
-import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.dependencies import (
+    get_pandas,
+    is_pandas_dataframe,
+    is_pandas_series,
+    is_polars_dataframe,
+)
 from scipy import sparse
 
 from skholdout._intervals import (
@@ -19,8 +25,20 @@ from skholdout._intervals import (
     sensitive_radius,
 )
 from skholdout._pickling import StablePickle
-from skholdout._validation import finite_number
-from skholdout.exceptions import HoldoutMisuseError, InvalidParameterError
+from skholdout._rows import Rows
+from skholdout._validation import finite_number, whole_number
+from skholdout._withheld import run_withheld
+from skholdout.exceptions import HoldoutMisuseError, HoldoutWarning, InvalidParameterError
+from skholdout.mechanisms._tables import as_rows, as_table
+
+MAX_VECTOR_SIZE = 10**7
+
+Shape = tuple[int, ...]
+Labels = list[str] | None
+"""The names of a vector's members, where it has any."""
+
+# Enough for a mean of single-precision values that lands just past the end of its range.
+_ROUNDING = 1e-6
 
 _BOTH_ENDS = math.log(2)
 _known_count_radius = functools.lru_cache(maxsize=4096)(count_radius)
@@ -250,7 +268,7 @@ def as_numbers(result: Any) -> Any:
         raise HoldoutMisuseError(f"A query must return real numbers; got dtype {array.dtype}.")
     if array.dtype.kind != "O":
         return array
-    if pandas := nw.dependencies.get_pandas():
+    if pandas := get_pandas():
         array = np.where(pandas.isna(array), np.nan, array)
     try:
         return array.astype(np.float64)
@@ -259,3 +277,141 @@ def as_numbers(result: Any) -> Any:
             f"A query must return real numbers; got {type(result).__name__} ({error}). Compare "
             "text with a value, and evaluate an expression on the table, as in rows.select(...)."
         ) from None
+
+
+def shape_of(size: int | None) -> Shape:
+    """Return the shape of a result that is declared by its size."""
+    return () if size is None else checked_shape((whole_number("size", size),), "size")
+
+
+def checked_shape(shape: Shape, origin: str) -> Shape:
+    if len(shape) > 1 or not 0 < math.prod(shape) <= MAX_VECTOR_SIZE:
+        raise HoldoutMisuseError(
+            f"The {origin} must make one number or a vector of 1 to {MAX_VECTOR_SIZE:,} numbers; "
+            f"got shape {shape}."
+        )
+    return shape
+
+
+def universe_rows(query: StatisticalQuery, universe: Rows) -> tuple[Any, Labels]:
+    """Return the clipped value of each possible row, and the labels of a vector."""
+    rows, labels = _evaluate(query, universe)
+    rows, was_confined = query._confined(rows)
+    checked_shape(rows.shape[1:], "query")
+    if was_confined:
+        _report_confined(rows, query, "universe")
+    return rows, labels
+
+
+def training_values(query: Query, train: Rows) -> tuple[Floats, Labels]:
+    """Return the query's value and labels on the training rows, where errors may speak freely."""
+    values, labels = _evaluate(query, train)
+    if isinstance(query, StatisticalQuery):
+        values, was_confined = query._mean(values)
+        checked_shape(values.shape, "query")
+        if was_confined:
+            _report_confined(values, query, "training rows")
+    else:
+        checked_shape(values.shape, "query")
+        if values.shape == (len(train),) and _gives_one_value_per_row(query, train):
+            raise HoldoutMisuseError(
+                "The query returns one value per row, which would reveal the holdout's rows. To "
+                "ask for their mean, wrap it in StatisticalQuery. Nothing was charged."
+            )
+    return in_range(values, query, "value on the training rows"), labels
+
+
+def in_range(values: Floats, query: Query, role: str) -> Floats:
+    """Return values that are no secret, clipped; refuse any that rounding does not explain."""
+    if not (allowed := _allowed(values, query)).all():
+        raise HoldoutMisuseError(
+            f"The {role} is {values[~allowed].flat[0]}, which is not within the query's "
+            f"value_range={query.value_range}. Declare the range with SensitiveQuery or "
+            "StatisticalQuery. Nothing was charged."
+        )
+    return np.asarray(np.clip(values, *query.value_range))
+
+
+def sealed_values(query: Query, shape: Shape, labels: Labels, holdout: Rows) -> Floats:
+    """Return the holdout's values in order, up to the first that fails.
+
+    The shape is fixed beforehand and any other is a failure, since a length can leak too.
+    """
+    values, found = _evaluate(query, holdout)
+    if isinstance(query, StatisticalQuery):
+        values = query._mean(values)[0]
+    if values.shape != shape:
+        return np.empty(0)
+    values = values.ravel()
+    if labels is not None and found is not None and found != labels:
+        # value_counts and get_dummies take their members, and their order, from the rows.
+        positions = {label: position for position, label in enumerate(found)}
+        if len(positions) < len(found):
+            return np.empty(0)
+        values = values[[positions[label] for label in labels]]
+    return np.asarray(np.clip(values[: count_leading(_allowed(values, query))], *query.value_range))
+
+
+def sealed_rows(query: StatisticalQuery, shape: Shape, holdout: Rows) -> Any:
+    """Return each query's clipped values on the holdout's rows, up to the first that fails."""
+    rows = query._confined(_evaluate(query, holdout)[0])[0]
+    if rows.shape[1:] != shape:
+        return np.empty(0)
+    columns = rows.reshape(len(rows), -1).T
+    return columns[: count_leading(~np.isnan(columns).any(axis=1))]
+
+
+def count_leading(flags: Any) -> int:
+    """Return the number of true flags before the first false one."""
+    return len(flags) if flags.all() else int(flags.argmin())
+
+
+def index_labels(vector: Any) -> Labels:
+    """Return the index of a pandas Series, unless it merely numbers the members."""
+    if not is_pandas_series(vector):
+        return None
+    index = vector.index
+    is_numbering = isinstance(index, get_pandas().RangeIndex)
+    return None if is_numbering else [str(label) for label in index]
+
+
+def _allowed(values: Floats, query: Query) -> Any:
+    low, high = query.value_range
+    slack = _ROUNDING * (high - low)
+    return np.asarray((values >= low - slack) & (values <= high + slack))
+
+
+def _gives_one_value_per_row(query: SensitiveQuery, train: Rows) -> bool:
+    """Tell a vector that happens to be as long as the table from one that follows its length."""
+    n_rows = min(len(train) - 1, 7)
+    head = as_rows(as_table(train), "table", np.arange(n_rows))
+    return n_rows > 0 and run_withheld(lambda: query(as_table(head)).shape) == (n_rows,)
+
+
+def _evaluate(query: Query, table: Rows) -> tuple[Any, Labels]:
+    """Return the function's result as numbers, a statistical query's not yet averaged."""
+    result, n_rows = query.function(as_table(table)), len(table)
+    rows = as_numbers(result)
+    if isinstance(query, SensitiveQuery):
+        return rows.astype(np.float64), index_labels(result)
+    if rows.shape[:1] != (n_rows,):
+        raise HoldoutMisuseError(
+            f"A StatisticalQuery must return one value, or one vector, for each of the "
+            f"{n_rows} rows; got shape {rows.shape}. Leave the averaging to it."
+        )
+    is_frame = is_pandas_dataframe(result) or is_polars_dataframe(result)
+    return rows, [str(name) for name in result.columns] if is_frame else None
+
+
+def _report_confined(values: Any, query: Query, role: str) -> None:
+    if np.isnan(values).any():
+        raise HoldoutMisuseError(
+            f"The query gave NaN on the {role}, or a CountingQuery gave other values than 0 and "
+            "1. Say in the query what such a row counts as. Nothing was charged."
+        )
+    warnings.warn(
+        f"The query left value_range={query.value_range} on the {role}. Values are clipped, and "
+        "the answer is for the clipped mean. Widen value_range, or clip in the query.",
+        HoldoutWarning,
+        stacklevel=5,
+    )

@@ -3,18 +3,20 @@
 import os
 from typing import Any, Literal
 
-from skholdout._holdout import refuse_overlap
+import numpy as np
+
+from skholdout._holdout._hashing import labelled_hashes
+from skholdout._holdout._rows._leakage import refuse_overlap
 from skholdout._withheld import hides_locals
 from skholdout.exceptions import InvalidParameterError
 from skholdout.mechanisms._accountant import Accountant
 from skholdout.mechanisms._answer import Answer
-from skholdout.mechanisms._evaluation import training_values
-from skholdout.mechanisms._guess_and_check import Checker
-from skholdout.mechanisms._query import QueryLike, as_query
-from skholdout.mechanisms._table import Table, split_table
+from skholdout.mechanisms._guess_and_check import BaseGuessAndCheck
+from skholdout.mechanisms._query import QueryLike, as_query, training_values
+from skholdout.mechanisms._tables import as_rows, as_table, parts_of, split_table
 
 
-class ReusableHoldout(Checker):
+class ReusableHoldout(BaseGuessAndCheck):
     """Answer from the training rows for as long as the holdout agrees.
 
     Parameters
@@ -38,7 +40,7 @@ class ReusableHoldout(Checker):
         By default 0.95. This and the next two are passed to a new :class:`Accountant`, so they
         cannot be given with an existing one.
     ledger : str or path-like, optional
-        A SQLite file or a PostgreSQL URL. By default the account is in memory.
+        A SQLite file or a PostgreSQL URL. Without one, no answer is guaranteed.
     name : str, optional
         The account's name in the ledger, by default "default".
 
@@ -88,25 +90,29 @@ class ReusableHoldout(Checker):
             raise InvalidParameterError(
                 "Give the training rows first: ReusableHoldout(train, holdout=...)."
             )
-        if holdout is None:
-            self._train, rows, whole = split_table(data, holdout_size, random_state)
+        is_drawn = holdout is None
+        if is_drawn:
+            self._train, holdout, whole = split_table(data, holdout_size, random_state)
             pieces = [whole]
         elif holdout is data:
             raise InvalidParameterError(
                 "The training rows are the holdout itself. Leave out holdout to split."
             )
         else:
-            self._train = Table(data, "training table")
-            rows = holdout._rows if isinstance(holdout, Accountant) else Table(holdout, "holdout")
-            refuse_overlap(self._train.hashes(), rows.hashes())
-            pieces = [self._train.piece(held=False), rows.piece(held=True)]
-        super().__init__(holdout if isinstance(holdout, Accountant) else Accountant(rows, **given))
-        self._accountant._note_training(pieces, drawn=holdout is None)
+            self._train = as_rows(data, "training table")
+            # A ledger's account is opened only once the rows have passed.
+            sealed = (holdout if isinstance(holdout, Accountant) else Accountant(holdout))._holdout
+            refuse_overlap(labelled_hashes(*parts_of(self._train)), sealed.hashes())
+            pieces = [(parts_of(self._train), np.zeros(len(self._train), bool)), sealed.piece()]
+        super().__init__(
+            holdout if isinstance(holdout, Accountant) else Accountant(holdout, **given)
+        )
+        self._accountant._note_training(pieces, is_drawn)
 
     @property
     def train(self) -> Any:
         """The training rows, which you may study freely. Arrays are read-only."""
-        return self._train.lend()
+        return as_table(self._train)
 
     @hides_locals
     def ask(self, query: QueryLike) -> Answer:

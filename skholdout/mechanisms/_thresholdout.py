@@ -12,14 +12,10 @@ from skholdout._validation import whole_number
 from skholdout._withheld import hides_locals
 from skholdout.accounting import Status
 from skholdout.exceptions import HoldoutHaltedError, InvalidParameterError
-from skholdout.mechanisms._accountant import Accountant
+from skholdout.mechanisms._accountant import Accountant, Call, NeverCopied, optional_scale
 from skholdout.mechanisms._answer import Answer, in_shape, keeping, query_failure
-from skholdout.mechanisms._call import Call
-from skholdout.mechanisms._copying import NeverCopied
-from skholdout.mechanisms._evaluation import sealed_values, training_values
-from skholdout.mechanisms._mechanism import optional_scale
-from skholdout.mechanisms._query import QueryLike, as_query, span_of
-from skholdout.mechanisms._table import Table, split_table
+from skholdout.mechanisms._query import QueryLike, as_query, sealed_values, span_of, training_values
+from skholdout.mechanisms._tables import as_rows, as_table, split_table
 
 
 class Thresholdout(NeverCopied):
@@ -100,7 +96,7 @@ class Thresholdout(NeverCopied):
         if holdout is None:
             self._train, rows, _ = split_table(data, holdout_size, random_state)
         else:
-            self._train, rows = Table(data, "training table"), Table(holdout, "holdout")
+            self._train, rows = as_rows(data, "training table"), as_rows(holdout, "holdout")
         # Its account only counts, so it is shown to no one.
         self._accountant = Accountant(rows)
         self._generator = np.random.default_rng(noise_seed)
@@ -115,7 +111,7 @@ class Thresholdout(NeverCopied):
     @property
     def train(self) -> Any:
         """The training rows, which you may study freely. Arrays are read-only."""
-        return self._train.lend()
+        return as_table(self._train)
 
     def status(self) -> Status:
         """Return how much of the holdout has been used.
@@ -155,25 +151,22 @@ class Thresholdout(NeverCopied):
         unit = span_of(query) / math.sqrt(n_rows)
 
         # Drawing noise here is safe, because an account in memory never retries a charge.
-        def disclose(call: Call, values: Floats | None) -> None:
-            room = self._max_wrong - call.state.n_wrong
+        def reveal(call: Call, values: Floats | None) -> None:
+            mistakes_left = self._max_wrong - call.state.n_wrong
             noisy, wrong = self._compare(
-                np.empty(0) if values is None else values, guess.ravel(), unit, room
+                np.empty(0) if values is None else values, guess.ravel(), unit, mistakes_left
             )
             low, high = (np.full(len(noisy), end) for end in query.value_range)
             flags = np.array(wrong, dtype=bool)
             after = call.transcript.after_guesses(flags)
             call.answer(after, np.clip(noisy, low, high), (low, high), flags)
-            if len(noisy) < call.size and sum(wrong) < room:
+            if len(noisy) < call.size and sum(wrong) < mistakes_left:
                 call.fail()
 
-        measure = functools.partial(
-            sealed_values, query, n_rows=n_rows, shape=guess.shape, labels=labels
-        )
-        answers, failed = self._accountant._consult(
-            "Thresholdout", query, guess.size, measure, disclose
-        )
-        answers = replace(answers, guaranteed=False)
+        measure = functools.partial(sealed_values, query, guess.shape, labels)
+        about = {"mechanism": "Thresholdout", "confidence_level": 0.95}
+        answers, failed = self._accountant._holdout.ask(query, guess.size, measure, reveal, about)
+        answers = replace(answers, reason="Thresholdout has no intervals. Use ReusableHoldout.")
         if failed:
             raise query_failure(answers)
         if len(answers.value) < guess.size:
@@ -185,19 +178,19 @@ class Thresholdout(NeverCopied):
         return in_shape(answers, guess.shape)
 
     def _compare(
-        self, values: Floats, guesses: Floats, unit: float, room: float
+        self, values: Floats, guesses: Floats, unit: float, mistakes_left: float
     ) -> tuple[list[float], list[bool]]:
         threshold, scale = self._threshold or 4 * unit, self._scale or unit
         answers: list[float] = []
         wrong: list[bool] = []
         for value, guess in zip(values.tolist(), guesses.tolist(), strict=False):
-            if room <= 0:
+            if mistakes_left <= 0:
                 break
             jitter = self._draw() * (4 if self._noise == "laplace" else 1)
             wrong.append(abs(value - guess) > threshold + scale * (self._threshold_noise + jitter))
             answers.append(value + scale * self._draw() if wrong[-1] else guess)
             if wrong[-1]:
-                room -= 1
+                mistakes_left -= 1
                 self._draw_threshold_noise()
         return answers, wrong
 

@@ -9,11 +9,9 @@ from skholdout._intervals import Floats
 from skholdout._validation import whole_number
 from skholdout._withheld import hides_locals
 from skholdout.exceptions import InvalidParameterError
+from skholdout.mechanisms._accountant import Call, Mechanism
 from skholdout.mechanisms._answer import Answer, in_shape, query_failure
-from skholdout.mechanisms._call import Call
-from skholdout.mechanisms._evaluation import shape_of
-from skholdout.mechanisms._mechanism import Mechanism
-from skholdout.mechanisms._query import QueryLike, as_query, span_of
+from skholdout.mechanisms._query import QueryLike, as_query, shape_of, span_of
 
 _MAX_BITS = 30
 
@@ -78,7 +76,7 @@ class TruncatedEstimator(Mechanism):
         query, shape = as_query(query), shape_of(size)
         low, cell = query.value_range[0], span_of(query) / 2**self._bits
 
-        def disclose(call: Call, values: Floats) -> None:
+        def reveal(call: Call, values: Floats) -> None:
             # The top of the range joins the last cell, or there would be one answer too many.
             truncated = low + cell * np.minimum((values - low) // cell, 2**self._bits - 1)
             after = call.transcript.after_estimates(len(values), self._bits, failed=False)
@@ -87,7 +85,7 @@ class TruncatedEstimator(Mechanism):
             if len(values) < call.size:
                 call.fail(after.after_estimates(0, self._bits, failed=True))
 
-        answers, failed = self._ask_values(query, shape, disclose)
+        answers, failed = self._ask_values(query, shape, reveal)
         if failed:
             raise query_failure(answers)
         return in_shape(answers, shape)

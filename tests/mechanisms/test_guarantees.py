@@ -25,7 +25,7 @@ from skholdout.mechanisms import (
     ReusableHoldout,
     TruncatedEstimator,
 )
-from skholdout.mechanisms._call import Call
+from skholdout.mechanisms._accountant import Call
 
 DELTA = 0.1
 N_COINS = 6

@@ -7,7 +7,7 @@ import pytest
 
 from examples.plot_median_oracle import adversarial_run
 from skholdout.mechanisms import CountingQuery, MedianOracle, StatisticalQuery
-from skholdout.mechanisms._guessers import VersionSpace
+from skholdout.mechanisms._median_oracle import VersionSpace
 
 
 def test_the_version_space_is_every_multiset_once():

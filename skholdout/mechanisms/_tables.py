@@ -1,56 +1,43 @@
-"""A private copy of a table, in whatever container the user brought."""
+"""The user's table as ``Rows``, which neither its owner nor a query can change by accident.
+
+A table is one container, or a tuple of them. ``X`` is the first, and ``y`` a tuple of any others.
+"""
 
 import copy
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
-from skholdout._holdout import Hashes, Piece, labelled_hashes, take_rows
+from skholdout._holdout._bare import Piece
+from skholdout._rows import Indices, Rows, take_rows
 from skholdout._validation import finite_number, whole_number
 from skholdout.exceptions import InvalidParameterError
 
 
-class Table:
-    """Rows that neither their first owner nor a query can change by accident."""
-
-    def __init__(self, data: Any, role: str, rows: NDArray[np.intp] | None = None) -> None:
-        self._is_tuple = isinstance(data, tuple)
-        parts, n_rows = _parts(data, role)
-        self._parts = [_private_copy(part, rows) for part in parts]
-        self.n_rows = n_rows if rows is None else len(rows)
-
-    @classmethod
-    def of(cls, data: Any, role: str) -> "Table":
-        return data if isinstance(data, Table) else cls(data, role)
-
-    def __len__(self) -> int:
-        return self.n_rows
-
-    def __repr__(self) -> str:
-        return f"<table of {self.n_rows} rows>"
-
-    def lend(self) -> Any:
-        """Return the rows for a query: read-only where that is free, else a copy."""
-        parts = tuple(_lent(part) for part in self._parts)
-        return parts if self._is_tuple else parts[0]
-
-    def take(self, indices: NDArray[np.intp]) -> "Table":
-        return Table(self.lend(), "table", indices)
-
-    def hashes(self) -> Hashes:
-        return labelled_hashes(*self._parts)
-
-    def piece(self, held: bool) -> Piece:
-        """Return the parts with a mask of the rows that are held out, for a ledger to know them."""
-        return self._parts, np.full(self.n_rows, held)
+def as_rows(table: Any, role: str, indices: Indices | None = None) -> Rows:
+    """Return a private copy of a table, or of some of its rows."""
+    if isinstance(table, Rows):
+        return table
+    first, *others = (_private_copy(part, indices) for part in _checked_parts(table, role))
+    return Rows(first, tuple(others) if isinstance(table, tuple) else None)
 
 
-def split_table(data: Any, holdout_size: Any, random_state: Any) -> tuple[Table, Table, Piece]:
+def parts_of(rows: Rows) -> list[Any]:
+    return [rows.X, *(rows.y or ())]
+
+
+def as_table(rows: Rows) -> Any:
+    """Return the rows for a query: read-only where that is free, and else a copy."""
+    parts = tuple(map(_protected, parts_of(rows)))
+    return parts[0] if rows.y is None else parts
+
+
+def split_table(data: Any, holdout_size: Any, random_state: Any) -> tuple[Rows, Rows, Piece]:
     """Return the training rows and the holdout, each in its original order, and the whole."""
-    parts, n_rows = _parts(data, "data")
+    parts = _checked_parts(data, "data")
+    n_rows = parts[0].shape[0]
     if isinstance(holdout_size, int | np.integer):
         n_holdout = whole_number("holdout_size", holdout_size)
     else:
@@ -64,11 +51,11 @@ def split_table(data: Any, holdout_size: Any, random_state: Any) -> tuple[Table,
     seed = whole_number("random_state", random_state, at_least=0)
     held = np.zeros(n_rows, dtype=bool)
     held[np.random.RandomState(seed).permutation(n_rows)[:n_holdout]] = True
-    train, holdout = (Table(data, "data", np.flatnonzero(side)) for side in (~held, held))
+    train, holdout = (as_rows(data, "data", np.flatnonzero(side)) for side in (~held, held))
     return train, holdout, (parts, held)
 
 
-def _parts(data: Any, role: str) -> tuple[list[Any], int]:
+def _checked_parts(data: Any, role: str) -> list[Any]:
     parts = [_container(part, role) for part in (data if isinstance(data, tuple) else (data,))]
     lengths = [part.shape[0] for part in parts]
     if len(set(lengths)) > 1:
@@ -77,7 +64,7 @@ def _parts(data: Any, role: str) -> tuple[list[Any], int]:
         )
     if not any(lengths):
         raise InvalidParameterError(f"The {role} has no rows.")
-    return parts, int(lengths[0])
+    return parts
 
 
 def _container(part: Any, role: str) -> Any:
@@ -94,7 +81,7 @@ def _container(part: Any, role: str) -> Any:
     )
 
 
-def _private_copy(part: Any, rows: NDArray[np.intp] | None) -> Any:
+def _private_copy(part: Any, rows: Indices | None) -> Any:
     if isinstance(part, np.ndarray):
         return part.copy() if rows is None else part[rows]
     if rows is None:
@@ -102,7 +89,7 @@ def _private_copy(part: Any, rows: NDArray[np.intp] | None) -> Any:
     return take_rows(part, rows)
 
 
-def _lent(part: Any) -> Any:
+def _protected(part: Any) -> Any:
     if isinstance(part, np.ndarray):
         view = part.view()
         view.flags.writeable = False
