@@ -32,6 +32,9 @@ if TYPE_CHECKING:
         Preview,
         Report,
         ReusableHoldoutCV,
+        RowScore,
+        StoredPredictions,
+        TrainedModel,
         Verdict,
     )
 
@@ -54,7 +57,10 @@ __all__ = [
     "ReleasePlan",
     "Report",
     "ReusableHoldoutCV",
+    "RowScore",
     "Status",
+    "StoredPredictions",
+    "TrainedModel",
     "Verdict",
     "__version__",
     "bounds",

@@ -1,7 +1,14 @@
-"""The one writer of HTML tables. Users' text stays text in them."""
+"""Show users' text as text, in a terminal and in a notebook."""
 
 from collections.abc import Iterable, Sequence
 from html import escape
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, which a terminal would obey."""
+    return "".join(
+        c if c.isprintable() or (c.isspace() and c > "~") else ascii(c)[1:-1] for c in text
+    )
 
 
 def html_table(caption: str, rows: Iterable[Sequence[str]], header: Sequence[str] = ()) -> str:
@@ -9,8 +16,9 @@ def html_table(caption: str, rows: Iterable[Sequence[str]], header: Sequence[str
     lines = [_cells("th", header)] if header else []
     lines += [_cells("th", row[:1]) + _cells("td", row[1:]) for row in rows]
     body = "".join(f"<tr>{line}</tr>" for line in lines)
-    return f"<table><caption><code>{escape(caption)}</code></caption>{body}</table>"
+    return f"<table><caption><code>{escape(printable(caption))}</code></caption>{body}</table>"
 
 
 def _cells(tag: str, texts: Sequence[str]) -> str:
-    return "".join(f'<{tag} style="text-align:left">{escape(text)}</{tag}>' for text in texts)
+    style = "text-align:left;overflow-wrap:anywhere"
+    return "".join(f'<{tag} style="{style}">{escape(printable(text))}</{tag}>' for text in texts)

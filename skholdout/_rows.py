@@ -61,21 +61,28 @@ def spaced_positions(n_rows: int, most: int) -> Indices:
     return np.linspace(0, n_rows - 1, min(n_rows, most)).astype(np.intp)
 
 
-def sample_positions(rows: Rows, size: int, *, ordered: bool) -> Indices:
-    """Return about ``size`` of the latest or of random rows, by whole groups, in their order."""
+def sample_positions(
+    rows: Rows, size: int, classes: tuple[Any, ...] | None, ordered: bool
+) -> Indices:
+    """Return the positions of the latest or of random rows, by whole groups, with every class."""
     if size >= len(rows):
         return np.arange(len(rows))
-    random = np.random.RandomState(0)
     if ordered:
-        chosen = np.arange(len(rows) - size, len(rows))
+        order = np.arange(len(rows))[::-1]
     elif rows.groups is None:
-        chosen = random.permutation(len(rows))[:size]
+        order = np.random.RandomState(0).permutation(len(rows))
     else:
-        ranks = random.permutation(rows.groups.max() + 1)
-        chosen = np.argsort(ranks[rows.groups], kind="stable")[:size]
+        ranks = np.random.RandomState(0).permutation(rows.groups.max() + 1)
+        order = np.argsort(ranks[rows.groups], kind="stable")
+    chosen = np.zeros(len(rows), bool)
+    chosen[order[:size]] = True
+    if classes is not None and len(classes) <= size / 10:
+        labels = np.asarray(rows.y).ravel()
+        for label in set(classes) - set(labels[chosen].tolist()):
+            chosen[np.flatnonzero(labels == label)[-1:]] = True
     if rows.groups is not None:
-        return np.flatnonzero(np.isin(rows.groups, rows.groups[chosen]))
-    return np.sort(chosen)
+        chosen = np.isin(rows.groups, rows.groups[chosen])
+    return np.flatnonzero(chosen)
 
 
 def as_frame(data: Any) -> nw.DataFrame[Any] | None:

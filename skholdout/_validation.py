@@ -73,3 +73,16 @@ def log_error_rate(confidence_level: Any) -> float:
             f"confidence_level must be between 0 and 1, such as 0.95; got {confidence_level}."
         )
     return math.log1p(-confidence_level)
+
+
+def number_range(name: str, given: Any, *, finite: bool) -> tuple[float, float]:
+    try:
+        low, high = given
+    except (TypeError, ValueError):
+        low = high = None
+    if not (is_number(low) and is_number(high)):
+        raise InvalidParameterError(f"{name} must be two numbers (low, high), not {given!r}.")
+    if not low < high or (finite and not -1e75 < float(low) < float(high) < 1e75):
+        rule = "be finite, with" if finite else "have"
+        raise InvalidParameterError(f"{name} must {rule} low below high, not {given!r}.")
+    return float(low), float(high)

@@ -3,7 +3,8 @@
 from typing import Any
 
 from skholdout._compat import _metric_names
-from skholdout._holdout import Columns, HoldoutAccount
+from skholdout._holdout._account import HoldoutAccount
+from skholdout._rows import Columns
 
 
 class _FirstSeal:
@@ -21,7 +22,7 @@ class _FirstSeal:
 
 def _shared_state(token: str, seal: _FirstSeal | None, max_wrong: float, foreign: Any) -> Any:
     state = seal and seal.state
-    return {"token": token, "seal": state, "max_wrong": max_wrong, "foreign_folds": foreign}
+    return {"token": token, "seal": state, "max_wrong": max_wrong}
 
 
 _MODULES: dict[str, dict[str, Any]] = {

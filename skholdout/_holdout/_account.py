@@ -48,7 +48,9 @@ class AccountState:
 
     @classmethod
     def of(cls, account: Account) -> Self:
-        return cls(**account.state | {"transcript": Transcript.from_record(account.state["transcript"])})
+        return cls(
+            **account.state | {"transcript": Transcript.from_record(account.state["transcript"])}
+        )
 
     def to_record(self) -> Record:
         return vars(self) | {"transcript": self.transcript.to_record()}
@@ -114,7 +116,9 @@ class AccountState:
 
     def paying(self, log_probability: float, n_statements: int = 0) -> Self:
         """Return the state after a symbol of this probability."""
-        return replace(self, transcript=self.transcript.after_statements(n_statements, log_probability))
+        return replace(
+            self, transcript=self.transcript.after_statements(n_statements, log_probability)
+        )
 
     def after_failure_of(self, key: str) -> Self:
         return replace(self, failures=[*self.failures, key][-_FAILURES_KEPT:])

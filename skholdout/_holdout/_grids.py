@@ -58,13 +58,19 @@ class Grid:
             self.scale.inverse(centre - (down + quantile * self.forecast.below) * error),
             self.scale.inverse(centre + (up + quantile * self.forecast.above) * error),
         )
-        return Shown(*(min(max(value, self.score_range[0]), self.score_range[1]) for value in shown))
+        return Shown(
+            *(min(max(value, self.score_range[0]), self.score_range[1]) for value in shown)
+        )
 
     def choose(self, secret: Evaluation, log_alpha: float, least: Cell | None) -> Cell:
         """Return the narrowest candidate, from ``least`` on, that contains the bounds."""
         bounds = secret.bounds(log_alpha)
         if least is None:
-            guessed = self.error * normal_quantile(log_alpha) * (self.forecast.below + self.forecast.above)
+            guessed = (
+                self.error
+                * normal_quantile(log_alpha)
+                * (self.forecast.below + self.forecast.above)
+            )
             ratio = max((self.scale(bounds[1]) - self.scale(bounds[0])) / guessed, 2**-10)
             least = Cell(0, math.floor(self.widenings_per_doubling * math.log2(ratio)) - 1)
         for widening in range(least.widening, _MOST_DOUBLINGS * self.widenings_per_doubling):

@@ -48,7 +48,9 @@ class Guess:
 
     def answer(self, symbol: int) -> float:
         distance = symbol and math.copysign(0.75 + abs(symbol) / 2, symbol)
-        return min(max(self.value + distance * self.tolerance, self.value_range[0]), self.value_range[1])
+        return min(
+            max(self.value + distance * self.tolerance, self.value_range[0]), self.value_range[1]
+        )
 
     def precision(self, symbol: int) -> float:
         """Return how far the answer may be from the holdout's value."""

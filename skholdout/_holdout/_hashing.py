@@ -55,6 +55,16 @@ def content_digest(*parts: Any) -> str:
     return running.hexdigest()
 
 
+def outputs_digest(*parts: Any) -> str:
+    """Digest a model's outputs in single precision, since threads add in varying order."""
+    with np.errstate(over="ignore"):
+        rounded = [
+            part.astype(np.float32) if getattr(part, "dtype", None) == np.float64 else part
+            for part in parts
+        ]
+    return content_digest(*rounded)
+
+
 def _chunks(part: Any) -> Iterator[bytes]:
     """Yield a header that tells what follows, and then the values."""
     if isinstance(part, str):

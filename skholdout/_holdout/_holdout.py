@@ -20,9 +20,10 @@ from skholdout._holdout._check import Check
 from skholdout._holdout._claim import Claim, Predictor
 from skholdout._holdout._grids import Shown
 from skholdout._holdout._guess import Guess
-from skholdout._holdout._hashing import content_digest
+from skholdout._holdout._hashing import outputs_digest
 from skholdout._holdout._step import Look, Step, development_record
 from skholdout._metrics._metric import Evaluation, Metric
+from skholdout._metrics._opaque import Opaque
 from skholdout._rows import Indices, Rows
 from skholdout._withheld import hides_locals, run_withheld
 from skholdout.exceptions import HoldoutScoringError
@@ -186,23 +187,21 @@ class Holdout:
 
         return self._state(request, part, stored, reveal, fail)[0]
 
-    def preview(
-        self, request: Request, look: Look, threshold: float | None
-    ) -> tuple[list[float], float | None]:
+    def preview(self, request: Request, look: Look, threshold: float) -> tuple[list[float], float]:
         """Return the half-widths of the next two statements, and a check's detectable gain.
 
         It touches no row, and supposes that the guesses hold.
         """
-        state, widths, detectable = self.account.state(), [], None
-        if threshold is not None:
-            part, (claim,) = self._part(request, state, []), request.claims
-            n_rows = self.planned_rows[part]
-            detectable = Check.plan(claim, threshold, state, part, n_rows, request.log_delta).detectable
+        state, (claim,), widths = self.account.state(), request.claims, list[float]()
+        part = self._part(request, state, [])
+        check = Check.plan(
+            claim, threshold, state, part, self.planned_rows[part], request.log_delta
+        )
         while len(widths) < 2 and not state.closed:
             step = self._step(request, state, look, self._part(request, state, []))
             widths.append(step.expected_width(state))
             state = step.charge(state, step.guessed)
-        return widths, detectable
+        return widths, check.detectable
 
     def _state(
         self,
@@ -238,7 +237,9 @@ class Holdout:
             _refuse_known_failure(state, lambda: request.failure_key)
             common = {"part": part.value, "n_queries": state.transcript.n_queries}
             if secret and (outcome := run_withheld(lambda: reveal(state, secret.evaluations))):
-                return outcome[0], [each | common | {"digest": secret.digest} for each in outcome[1]]
+                return outcome[0], [
+                    each | common | {"digest": secret.digest} for each in outcome[1]
+                ]
             entry = {"answer": None, "passed": None, "failed": True, "digest": None}
             entry = request.claims[0].about | common | entry | {"guaranteed": False}
             return fail(state).after_failure_of(request.failure_key), [entry]
@@ -255,7 +256,9 @@ class Holdout:
         """From models to predictions, and from those to each claim's score and bounds."""
         claims, predictions = request.claims, {}
         for model in {id(model): model for claim in claims for model in claim.models}.values():
-            metrics = list(dict.fromkeys(c.metric for c in claims if any(m is model for m in c.models)))
+            metrics = list(
+                dict.fromkeys(c.metric for c in claims if any(m is model for m in c.models))
+            )
             for metric, seen in zip(metrics, model.predict(rows, metrics), strict=True):
                 predictions[id(model), metric] = metric.prepare(seen)
         members = request.slicing(rows) if request.slicing else {}
@@ -270,9 +273,18 @@ class Holdout:
             return run_withheld(lambda: claim.metric.evaluate(seen, claim.interval))
 
         evaluations = list(map(evaluation_of, claims))
-        outputs = [seen.output for (_, m), seen in predictions.items() if m.need.kind != "model"]
-        scores = np.array([each.score if each else np.nan for each in evaluations])
-        return _Secret(evaluations, content_digest(self._salt, *outputs, *members.values(), scores))
+        # Our own metrics follow from the predictions, but the user's may have been edited.
+        scores = [
+            each.score if each and isinstance(claim.metric, Opaque) else math.nan
+            for claim, each in zip(claims, evaluations, strict=True)
+        ]
+        outputs = [
+            seen.output
+            for (_, metric), seen in predictions.items()
+            if not (isinstance(metric, Opaque) and metric.need.kind == "model")
+        ]
+        digest = outputs_digest(self._salt, *outputs, *members.values(), np.array(scores))
+        return _Secret(evaluations, digest)
 
     def _look(self, part: Part, compute: Callable[[Rows], T]) -> T | None:
         """Compute on sealed rows, with errors and warnings withheld. None is a failure."""

@@ -166,7 +166,9 @@ class Step:
             forecast = grid.forecast
             score, low, high = seen or (math.nan, *claim.score_range)
             is_guess = self.look is Look.CONFIRM and score == forecast.score
-            is_off = not is_guess if self.look is Look.CONFIRM else self._is_off(claim, forecast, score)
+            is_off = (
+                not is_guess if self.look is Look.CONFIRM else self._is_off(claim, forecast, score)
+            )
             numbers = {"answer": score, "low": low, "high": high}
             entries.append(
                 claim.about
@@ -223,7 +225,9 @@ class Step:
 
     def _margin(self, claim: Claim, forecast: Forecast) -> float:
         """Return the standard errors within which honest guesses are nearly always all right."""
-        margin = forecast.spread(self.n_rows) * math.sqrt(4.5 + 2 * math.log(max(len(self.claims), 4)))
+        margin = forecast.spread(self.n_rows) * math.sqrt(
+            4.5 + 2 * math.log(max(len(self.claims), 4))
+        )
         n_effective = forecast.n_effective * min(self.n_rows / forecast.n_rows, 1)
         # A score's luck is shared by next week's model, whereas a difference has its own.
         return margin * (1.15 if claim.is_paired else 1.0) + 1.5 / math.sqrt(max(n_effective, 1))
@@ -238,7 +242,9 @@ class Step:
         log_alpha = self.log_alpha(state, symbol)
         return all(
             shown and shown.contains(secret.bounds(log_alpha) if secret else claim.score_range)
-            for claim, shown, secret in zip(self.claims, self.show(state, symbol), secrets, strict=True)
+            for claim, shown, secret in zip(
+                self.claims, self.show(state, symbol), secrets, strict=True
+            )
         )
 
     def _search(

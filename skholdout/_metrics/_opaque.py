@@ -120,7 +120,7 @@ class Opaque(Metric):
         swapped = np.arange(len(seen))
         swapped[[rare[0], common[0]]] = common[0], rare[0]
         changed = [seen.with_labels_of(swapped)]
-        if self.need.kind in ("labels", "anything") and np.shape(seen.output) == seen.y.shape:
+        if self.need.kind in ("labels", "predict") and np.shape(seen.output) == seen.y.shape:
             output = np.array(seen.output, dtype=np.result_type(seen.y, np.asarray(seen.output)))
             missed = rare[output[rare] != seen.y[rare]][:1]
             output[missed] = seen.y[missed]

@@ -20,10 +20,11 @@ class Need(NamedTuple):
     """What a metric takes, and the methods of an estimator that give it, best first.
 
     Probabilities and scores have a column for each class, in sorted order, or for each label.
-    "anything" is what ``predict`` gives, whatever that is. "model" is the model itself.
+    "predict" is what an estimator's ``predict`` would give, "anything" is the model's output as it
+    is, and "model" is the model itself.
     """
 
-    kind: Literal["labels", "probabilities", "scores", "numbers", "anything", "model"]
+    kind: Literal["labels", "probabilities", "scores", "numbers", "predict", "anything", "model"]
     methods: tuple[str, ...] = ("predict",)
 
 

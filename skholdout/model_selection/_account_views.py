@@ -1,15 +1,17 @@
-"""The splitter's methods that read its account, or state many things at once."""
+"""The splitter's methods that train a model, report on it, and read the account."""
 
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
-from skholdout._holdout import AccountState, HoldoutAccount, history_of
+from skholdout._holdout._account import AccountState, HoldoutAccount
+from skholdout._holdout._history import history_of
 from skholdout._validation import log_error_rate
+from skholdout._withheld import hides_locals
 from skholdout.accounting import Status
-from skholdout.model_selection._certify import required
 from skholdout.model_selection._report import Report
 from skholdout.model_selection._reporting import make_report
+from skholdout.model_selection._training import TrainedModel, train
 
 
 class AccountViews:
@@ -17,6 +19,30 @@ class AccountViews:
         _shared: Any
 
         def _account(self) -> HoldoutAccount | None: ...
+
+    def train(
+        self, estimator: Any, *, n_jobs: int | None = None, **fit_params: Any
+    ) -> TrainedModel:
+        """Cross-validate a clone on the folds, and then fit one on all development rows.
+
+        It touches no sealed row, and costs the account nothing.
+
+        Parameters
+        ----------
+        estimator : estimator
+            Any scikit-learn estimator or pipeline.
+        n_jobs : int, optional
+            How many fits to run at once. -1 is one for each core.
+        **fit_params
+            Passed to ``fit``. One with a value for each development row, such as
+            ``sample_weight``, is cut to each fold. They must hold no sealed row.
+
+        Returns
+        -------
+        TrainedModel
+            The fitted model, with its origin and its out-of-fold predictions.
+        """
+        return train(self._shared.required_seal(), estimator, n_jobs, fit_params)
 
     def status(self) -> Status:
         """Return how much of the holdout has been used.
@@ -42,15 +68,16 @@ class AccountViews:
         dict of arrays
             ``number``; ``kind`` (answer, certificate, comparison or check); ``metric``;
             ``model``; ``wrong``; ``guess``; ``tolerance``; ``answer``; ``low``, ``high`` and
-            their ``confidence_level``; the ``bits`` revealed so far; ``guaranteed``; whether a
-            check ``passed``; a report's ``slice``; your ``label``; the ``time`` in UTC; the
-            model's ``fingerprint``; and the ``holdout_size``. NaN or None marks what an entry
-            lacks.
+            their ``confidence_level``; the ``bits`` revealed so far; ``guaranteed``;
+            ``approximate``; whether a check ``passed``; the score's ``source``; a report's
+            ``slice``; your ``label``; the ``time`` in UTC; the model's ``fingerprint``; and the
+            ``holdout_size``. NaN or None marks what an entry lacks.
         """
         log_error_rate(confidence_level)
         account = self._account()
         return history_of(account.entries() if account else [], confidence_level)
 
+    @hides_locals
     def report(
         self,
         models: Any,
@@ -59,18 +86,19 @@ class AccountViews:
         by: Any = None,
         baseline: str | None = None,
         final: bool = False,
+        trusted: bool = False,
         confidence_level: float = 0.95,
         label: str | None = None,
     ) -> Report:
         """Certify several models, metrics and slices in one step.
 
-        That is far cheaper than certifying them one by one. Each model predicts the sealed rows
-        once for each kind of output that the metrics need.
+        It shows the cross-validated scores, and has the holdout confirm them all at once, which
+        costs almost nothing. A score that the holdout refutes is corrected.
 
         Parameters
         ----------
         models : model or dict of models
-            Fitted searches, estimators or functions; a dict gives them names.
+            What :meth:`GuessAndCheckScorer.certify` takes; a dict gives them names.
         scoring : str, scorer, list or dict, default="accuracy"
             The metrics. A :class:`GuessAndCheckScorer` brings its options, such as ``loss_range``.
         by : column, list of columns or callable, optional
@@ -81,6 +109,8 @@ class AccountViews:
             The name of one of the models. Every other model's paired difference from it is added.
         final : bool, default=False
             Spend all that is left, for the narrowest intervals, and close the account.
+        trusted : bool, default=False
+            Vouch that the models never saw the sealed rows.
         confidence_level : float, default=0.95
             The probability with which all of the account's statements hold together.
         label : str, optional
@@ -92,12 +122,13 @@ class AccountViews:
             A sequence of certificates, with ``to_frame`` and ``plot``.
         """
         return make_report(
-            required(self._shared.seal),
+            self._shared.required_seal(),
             models,
             scoring,
             by=by,
             baseline=baseline,
             final=final,
+            trusted=trusted,
             confidence_level=confidence_level,
             label=label,
         )

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from skholdout._pickling import StablePickle
 from skholdout.exceptions import InvalidParameterError
-from skholdout.model_selection._report import new_axes
+from skholdout.model_selection._report import new_figure
 from skholdout.model_selection._splitter import ReusableHoldoutCV
 
 
@@ -112,7 +112,7 @@ class HoldoutDisplay(StablePickle):
             The display, drawn.
         """
         metric = self._chosen_metric()
-        self.ax_ = new_axes((8, 5)) if ax is None else ax
+        self.ax_ = new_figure((8, 5)).subplots() if ax is None else ax
         self.figure_ = self.ax_.figure
         self.bits_ax_ = self.ax_.twinx()
         self._draw_scores(metric)
@@ -145,7 +145,7 @@ class HoldoutDisplay(StablePickle):
         number, guess, answer = rows["number"], rows["guess"], rows["answer"]
         asked, failed = rows["kind"] == "answer", np.isnan(answer)
         wrong = asked & rows["wrong"] & ~failed
-        self.ax_.plot(number[asked], guess[asked], "o", mfc="none", c="C0", label="fold score")
+        self.ax_.plot(number[asked], guess[asked], "o", mfc="none", c="C0", label="guess")
         self.ax_.plot(number[asked], answer[asked], ".", c="C0", label="answer")
         if wrong.any():
             self.ax_.vlines(number[wrong], guess[wrong], answer[wrong], color="C3", linewidth=0.6)
@@ -154,9 +154,11 @@ class HoldoutDisplay(StablePickle):
             self.ax_.plot(number[broken], guess[broken], "X", c="k", label="failed on the holdout")
         whole = np.equal(rows.get("slice"), None)  # type: ignore[call-overload]
         certified = (rows["kind"] == "certificate") & ~failed & whole
+        approximate = rows.get("approximate", np.zeros(len(number), bool))
         for shown, colour, label in (
             (certified & rows["guaranteed"], "C2", "certificate"),
-            (certified & ~rows["guaranteed"], "C1", "certificate, not guaranteed"),
+            (certified & approximate, "C9", "certificate, approximate"),
+            (certified & ~rows["guaranteed"] & ~approximate, "C1", "certificate, not guaranteed"),
         ):
             if shown.any():
                 reach = [(answer - rows["low"])[shown], (rows["high"] - answer)[shown]]

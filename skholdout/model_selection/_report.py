@@ -1,13 +1,20 @@
 """Certificates that were made together, as a table and a plot."""
 
+import math
+import textwrap
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from typing import Any
 
-from skholdout._display import html_table
+from skholdout._display import html_table, printable
 from skholdout._pickling import StablePickle
 from skholdout.model_selection._certificate import Certificate
 
-_COLUMNS = ("slice", "model", "metric", "score", "low", "high", "guaranteed")
+_COLUMNS = (
+    *("model", "metric", "score", "low", "high", "guaranteed", "reason", "approximate"),
+    *("source", "corrected", "guess", "development_low", "development_high"),
+)
+_WIDEST_NAME = 40
 
 
 class Report(StablePickle, Sequence[Certificate]):
@@ -31,10 +38,10 @@ class Report(StablePickle, Sequence[Certificate]):
     >>> from sklearn.naive_bayes import GaussianNB
     >>> from skholdout import ReusableHoldoutCV
     >>> cv = ReusableHoldoutCV()
-    >>> model = GaussianNB().fit(*cv.seal(*load_digits(return_X_y=True)))
-    >>> report = cv.report(model, scoring=["accuracy", "f1_macro"], final=True)
-    >>> [(row.metric, row.guaranteed) for row in report]
-    [('accuracy', True), ('f1_macro', True)]
+    >>> _ = cv.seal(*load_digits(return_X_y=True))
+    >>> report = cv.report(cv.train(GaussianNB()), scoring=["accuracy", "f1_macro"])
+    >>> [(row.metric, row.source) for row in report]
+    [('accuracy', 'development'), ('f1_macro', 'development')]
     """
 
     def __init__(self, certificates: Iterable[Certificate]) -> None:
@@ -57,75 +64,140 @@ class Report(StablePickle, Sequence[Certificate]):
         -------
         pandas.DataFrame
             A row for each certificate, with its ``slice`` ("all" for the whole holdout),
-            ``model``, ``metric``, ``score``, ``low``, ``high``, ``guaranteed`` and ``reason``.
+            ``model``, ``metric``, ``score``, ``low``, ``high``, ``guaranteed``, ``reason``,
+            ``approximate``, ``source``, ``corrected``, ``guess``, ``development_low`` and
+            ``development_high``.
         """
         import pandas as pd
 
-        rows = [(*_cells(certificate), certificate.reason) for certificate in self]
-        return pd.DataFrame(rows, columns=[*_COLUMNS, "reason"])
+        rows = [(row.slice or "all", *(getattr(row, name) for name in _COLUMNS)) for row in self]
+        return pd.DataFrame(rows, columns=["slice", *_COLUMNS])
+
+    def details(self) -> str:
+        """Return the report with all its grounds.
+
+        Returns
+        -------
+        str
+            The table, and a line for each reason, check, assumption and note.
+        """
+        return "\n".join([repr(self), *(printable(": ".join(pair)) for pair in self._grounds())])
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw every interval. It needs matplotlib.
+        """Draw each interval, with the development interval beneath it. It needs matplotlib.
 
         Parameters
         ----------
         ax : matplotlib Axes, optional
-            Where to draw. By default on a new figure.
+            Where to draw. By default on a new figure, with a panel and a scale for each metric.
 
         Returns
         -------
         matplotlib Axes
-            One line for each certificate, grouped by metric.
+            The axes, or the last of the panels.
         """
         metrics = list(dict.fromkeys(row.metric for row in self))
-        rows = sorted(self, key=lambda row: metrics.index(row.metric))
-        if ax is None:
-            ax = new_axes((8, 1.2 + 0.28 * len(rows)))
-        for at, row in enumerate(rows):
-            colour = f"C{metrics.index(row.metric) % 10}"
-            ax.plot([row.low, row.high], [at, at], "-" if row.guaranteed else ":", color=colour)
-            ax.plot(row.score, at, "o", color=colour)
-        if any(metric.startswith("difference in ") for metric in metrics):
-            ax.axvline(0, color="0.7", linewidth=0.8)
-        names = [f"{row.metric}: {row.model}, {row.slice or 'all'}" for row in rows]
-        ax.set_yticks(range(len(rows)), names, parse_math=False)
-        ax.set_ylim(len(rows) - 0.5, -0.5)
-        dotted = "" if all(row.guaranteed for row in rows) else " (dotted: not guaranteed)"
-        ax.set_xlabel(self._caption() + dotted)
+        panels = [[row for row in self if row.metric == metric] for metric in metrics]
+        if ax is not None:
+            _draw([row for panel in panels for row in panel], ax, with_metric=True)
+            return ax
+        heights = [0.25 + 0.3 * len(panel) for panel in panels]
+        figure = new_figure((8, 1 + sum(heights) + 0.45 * len(panels)))
+        grid = figure.subplots(len(panels), squeeze=False, height_ratios=heights)[:, 0]
+        for panel, ax in zip(panels, grid, strict=True):
+            _draw(panel, ax, with_metric=False)
+            ax.set_title(_short(panel[0].metric), loc="left", fontsize="medium", parse_math=False)
+        keys = {
+            label: line
+            for ax in grid
+            for line, label in zip(*ax.get_legend_handles_labels(), strict=True)
+        }
+        figure.legend(keys.values(), keys, loc="outside lower center", ncols=3, frameon=False)
+        figure.suptitle(self._caption())
         return ax
 
     def __repr__(self) -> str:
-        table = [_COLUMNS, *self._texts()]
+        wrapped = [
+            [textwrap.wrap(printable(cell), _WIDEST_NAME) for cell in row] for row in self._table()
+        ]
+        table = [line for row in wrapped for line in zip_longest(*row, fillvalue="")]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
-        remarks = [f"{kind}: {text}" for kind, text in self._remarks()]
-        return "\n".join([self._caption(), *lines, *remarks])
+        return "\n".join([self._caption(), *lines, *map(printable, self._remarks())])
 
     def _repr_html_(self) -> str:
-        table = html_table(self._caption(), self._texts(), _COLUMNS)
-        return table + html_table("Grounds", self._remarks())
+        header, *rows = self._table()
+        remarks = html_table("", [("", line) for line in self._remarks()])
+        grounds = f"<details><summary>Details</summary>{html_table('', self._grounds())}</details>"
+        return html_table(self._caption(), rows, header) + remarks + grounds
 
     def _caption(self) -> str:
         return f"Intervals that hold together at {100 * self[0].confidence_level:g}%"
 
-    def _texts(self) -> list[list[str]]:
-        return [
-            [f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in _cells(row)]
-            for row in self
-        ]
+    def _table(self) -> list[list[str]]:
+        header = ["slice", "model", "metric", "score", "interval", "", "source", "development"]
+        table = [header, *map(_texts, self)]
+        return table if any(row.slice for row in self) else [row[1:] for row in table]
 
-    def _remarks(self) -> list[tuple[str, str]]:
-        remarks = (remark for row in self for remark in row._details())
-        return list(dict.fromkeys(pair for pair in remarks if pair[0] not in ("Slice", "Method")))
+    def _remarks(self) -> list[str]:
+        remarks = [row.reason for row in self if not (row.guaranteed or row.approximate)]
+        if any(row.corrected for row in self):
+            remarks.append(
+                "The holdout corrected the development estimate of the rows marked so. Look for "
+                "duplicated rows, or features chosen on all development rows."
+            )
+        if any(row.basis == "development rows" for row in self):
+            remarks.append(
+                "A model that cannot be refitted is guessed by its score on development rows."
+            )
+        if any(row.slice for row in self):
+            remarks.append("The report covers the slices that the development rows have.")
+        account = max(self, key=lambda row: row.trusted)._account()
+        return [*filter(None, dict.fromkeys(remarks)), account]
+
+    def _grounds(self) -> list[tuple[str, str]]:
+        pairs = (pair for row in self for pair in row._grounds())
+        return list(
+            dict.fromkeys(p for p in pairs if p[0] not in ("Method", "Development estimate"))
+        )
 
 
-def new_axes(size: tuple[float, float]) -> Any:
+def new_figure(size: tuple[float, float]) -> Any:
     try:
         import matplotlib.pyplot as plt
     except ImportError as error:
         raise ImportError("Plots need matplotlib: install skholdout's 'plot' extra.") from error
-    return plt.subplots(figsize=size, layout="constrained")[1]
+    return plt.figure(figsize=size, layout="constrained")
 
 
-def _cells(row: Certificate) -> tuple[Any, ...]:
-    return (row.slice or "all", *(getattr(row, name) for name in _COLUMNS[1:]))
+def _texts(row: Certificate) -> list[str]:
+    development = f"[{row.development_low:.4g}, {row.development_high:.4g}]" if row.basis else ""
+    source = "holdout, corrected" if row.corrected else row.source
+    numbers = [f"{row.score:.4g}", f"[{row.low:.4g}, {row.high:.4g}]", row._standing, source]
+    if math.isnan(row.score):
+        numbers = ["", "too few rows", "", ""]
+    return [row.slice or "all", row.model, row.metric, *numbers, development]
+
+
+def _draw(rows: Sequence[Certificate], ax: Any, with_metric: bool) -> None:
+    for at, row in enumerate(rows):
+        if math.isnan(row.score):
+            continue
+        colour, style = (
+            ("C0", "-") if row.guaranteed else ("C0", "--") if row.approximate else ("C1", ":")
+        )
+        ax.plot([row.low, row.high], [at, at], style, color=colour, label=row._standing)
+        ordinary = [row.development_low, row.development_high]
+        ax.plot(ordinary, [at + 0.25] * 2, color="0.65", linewidth=3, label="development interval")
+        marker, name = ("X", "corrected by the holdout") if row.corrected else ("o", "score")
+        ax.plot(row.score, at, marker, color="C3" if row.corrected else colour, label=name)
+    if any(row.metric.startswith("difference in ") for row in rows):
+        ax.axvline(0, color="0.7", linewidth=0.8)
+    names = [f"{row.metric}: " * with_metric + f"{row.model}, {row.slice or 'all'}" for row in rows]
+    ax.set_yticks(range(len(rows)), list(map(_short, names)), parse_math=False)
+    ax.set_ylim(len(rows) - 0.4, -0.5)
+
+
+def _short(name: str) -> str:
+    text = printable(name)
+    return text if len(text) <= 60 else f"{text[:29]}…{text[-30:]}"

@@ -1,22 +1,16 @@
-"""From the arguments of ``report`` to its statements."""
+"""From the arguments of ``report`` to its claims."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
-from skholdout._validation import log_error_rate, true_or_false
+from skholdout._holdout._step import Look
+from skholdout._validation import true_or_false
 from skholdout.exceptions import InvalidParameterError
-from skholdout.model_selection._certify import (
-    candidates_of,
-    certificate_of,
-    certify_all,
-    without_weights,
-)
+from skholdout.model_selection._claims import Inquiry
 from skholdout.model_selection._report import Report
-from skholdout.model_selection._scoring import Scoring, resolve_scoring
-from skholdout.model_selection._sealed import Seal
+from skholdout.model_selection._scoring import Scoring
+from skholdout.model_selection._sealed._seal import Seal
 from skholdout.model_selection._slices import Slicing
-from skholdout.model_selection._statement import Statement
 
 MAX_STATEMENTS = 2000
 # On fewer development rows a guess is so poor that it would cost the account more than it tells.
@@ -24,70 +18,45 @@ _FEWEST_ROWS_TO_GUESS = 20
 
 
 def make_report(
-    seal: Seal,
-    models: Any,
-    scoring: Any,
-    *,
-    by: Any,
-    baseline: Any,
-    final: bool,
-    confidence_level: float,
-    label: Any,
+    seal: Seal, models: Any, scoring: Any, by: Any, baseline: Any, final: Any, **options: Any
 ) -> Report:
-    log_error_rate(confidence_level)
-    given = _listed(scoring)
-    named, scorings = _named_models(models, baseline), _named_scorings(given)
-    weighted = {getattr(each, "_weight_request", True) is not False for _, each in given}
-    if len(weighted) > 1 and seal.contents().sampling.weighted:
-        raise InvalidParameterError(
-            "Some of these scorers ignore the weights, and others use them. Make two reports."
-        )
-    seal = seal if all(weighted) else without_weights(seal)
-    final, contents = true_or_false("final", final), seal.contents()
-    slicer = None if by is None else Slicing(by, contents.development)
-    candidates = candidates_of(seal, list(named.values()), contents.holdout.n_rows)
-    by_name = {name or each.label: each for name, each in zip(named, candidates, strict=True)}
-    subjects = [[name] for name in by_name]
-    if baseline is not None:
-        subjects += [[name, str(baseline)] for name in by_name if name != str(baseline)]
-    members = slicer(candidates[0].rows) if slicer else {}
-    if (count := len(subjects) * len(scorings) * (1 + len(members))) > MAX_STATEMENTS:
+    named, scorings = _named_models(models, baseline), _named_scorings(scoring)
+    final, rows = true_or_false("final", final), seal.development()
+    rows = rows or seal.contents().development_sample
+    slicing = None if by is None else Slicing(by, rows)
+    members = {name: rows.positions[at] for name, at in slicing(rows).items()} if slicing else {}  # type: ignore[index]
+    n_subjects = len(named) if baseline is None else 2 * len(named) - 1
+    if (count := n_subjects * len(scorings) * (1 + len(members))) > MAX_STATEMENTS:
         raise InvalidParameterError(
             f"This report would have {count:,} rows, and the most is {MAX_STATEMENTS:,}. Ask for "
             "fewer models, metrics or slices."
         )
-    whole = [
-        replace(
-            Statement.prepare(seal, each, [by_name[name] for name in names]),
-            metric=metric,
-            model=" - ".join(names),
-        )
+    inquiry = Inquiry(seal, list(named.values()), list(scorings.values()), **options)
+    by_name = {name or c.label: c for name, c in zip(named, inquiry.candidates, strict=True)}
+    subjects = [[name] for name in by_name]
+    if baseline is not None:
+        subjects += [[name, str(baseline)] for name in by_name if name != str(baseline)]
+    wholes = [
+        (inquiry.claim(pair, metric, {"model": " - ".join(names), "metric": name}), pair)
         for names in subjects
-        for metric, (each, _) in scorings.items()
+        for pair in [[by_name[name] for name in names]]
+        for name, metric in zip(scorings, inquiry.metrics, strict=True)
     ]
-    statements = whole + [each.on_slice(*pair) for pair in members.items() for each in whole]
-
-    def is_asked(each: Statement) -> bool:
-        return final or each.slice is None or len(members[each.slice]) >= _FEWEST_ROWS_TO_GUESS
-
-    certificates = certify_all(
-        list(filter(is_asked, statements)),
-        # The function may read a cut point from a file, so the rows that it picks count too.
-        [[definition for _, definition in scorings.values()], by, members],
-        confidence_level=confidence_level,
-        final=final,
-        label=label,
-        slicer=slicer,
+    claims = {claim: True for claim, _ in wholes}
+    for name, positions in members.items():
+        for whole, pair in wholes:
+            claim, n_rows = inquiry.on_slice(whole, pair, name, positions)
+            claims[claim] = final or n_rows >= _FEWEST_ROWS_TO_GUESS
+    asked = [claim for claim, is_asked in claims.items() if is_asked]
+    made = iter(inquiry.certify(asked, Look.FINAL if final else Look.CONFIRM, slicing))
+    return Report(
+        next(made)
+        if is_asked
+        else inquiry.certificate(
+            claim.about | dict(zip(("low", "high"), claim.score_range, strict=True))
+        )
+        for claim, is_asked in claims.items()
     )
-    made = iter(certificates)
-
-    def unasked(each: Statement) -> Any:
-        low, high = each.forecast.score_range
-        entry = {"answer": None, "low": low, "high": high, "n_queries": 0}
-        blank = certificate_of(seal, each.about(confidence_level, label), entry)
-        return replace(blank, covers=certificates[0].covers)
-
-    return Report(next(made) if is_asked(each) else unasked(each) for each in statements)
 
 
 def _named_models(models: Any, baseline: Any) -> dict[str, Any]:
@@ -108,20 +77,17 @@ def _named_models(models: Any, baseline: Any) -> dict[str, Any]:
     return named
 
 
-def _listed(scoring: Any) -> list[tuple[Any, Any]]:
-    if isinstance(scoring, Mapping):
-        return list(scoring.items())
+def _named_scorings(scoring: Any) -> dict[str, tuple[Scoring, bool]]:
+    """Return each metric by its name, with whether it uses the sealed weights."""
     listed = sorted(scoring, key=str) if isinstance(scoring, set) else scoring
-    return [(None, each) for each in (listed if isinstance(listed, list | tuple) else [listed])]
-
-
-def _named_scorings(given: list[tuple[Any, Any]]) -> dict[str, tuple[Scoring, Any]]:
-    """Return each metric with the parameters that define it."""
+    given = [(None, each) for each in (listed if isinstance(listed, list | tuple) else [listed])]
+    given = list(scoring.items()) if isinstance(scoring, Mapping) else given
     named = {}
     for name, each in given:
-        definition = each._definition() if hasattr(each, "_definition") else {"scoring": each}
-        resolved = resolve_scoring(**definition)
-        named[resolved.name if name is None else str(name)] = resolved, definition
+        is_ours = hasattr(each, "_scoring")
+        resolved = each._scoring if is_ours else Scoring(each)
+        weighted = not is_ours or each._accept_sample_weight()
+        named[resolved.name if name is None else str(name)] = resolved, weighted
     if not given or len(named) < len(given):
         raise InvalidParameterError(
             "scoring must give at least one metric, and no two of one name. Pass a dict to name "

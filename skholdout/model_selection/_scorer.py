@@ -1,6 +1,5 @@
 """The scorer that passes every candidate's score through guess-and-check."""
 
-import importlib
 import inspect
 from functools import cached_property
 from typing import Any, Self
@@ -9,15 +8,12 @@ import numpy as np
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from skholdout._display import html_table
-from skholdout._holdout import Part, Rows, expected_widths
+from skholdout._holdout._account import Part
+from skholdout._holdout._claim import Claim
+from skholdout._holdout._step import Look
 from skholdout._pickling import StablePickle
-from skholdout._validation import (
-    finite_number,
-    log_error_rate,
-    tolerance_value,
-    true_or_false,
-    whole_number,
-)
+from skholdout._rows import Rows
+from skholdout._validation import finite_number, tolerance_value, true_or_false, whole_number
 from skholdout._withheld import hides_locals
 from skholdout.exceptions import (
     HoldoutMisuseError,
@@ -25,20 +21,12 @@ from skholdout.exceptions import (
     LedgerError,
     SearchAborted,
 )
+from skholdout.model_selection._answers import Answers, plain_score
 from skholdout.model_selection._certificate import Certificate, Preview, Verdict
-from skholdout.model_selection._certify import (
-    candidates_of,
-    certify_all,
-    check_statement,
-    required,
-    without_weights,
-)
-from skholdout.model_selection._models import Trial
-from skholdout.model_selection._score_check import ScoreCheck
-from skholdout.model_selection._scoring import Scoring, resolve_scoring
-from skholdout.model_selection._sealed import Seal, recognise
+from skholdout.model_selection._claims import Inquiry
+from skholdout.model_selection._scoring import Scoring
+from skholdout.model_selection._sealed._recognition import recognise
 from skholdout.model_selection._splitter import ReusableHoldoutCV
-from skholdout.model_selection._statement import Statement
 
 _METRIC_PARAMETERS = ("scoring", "loss_range", "sensitivity", "max_weight", "score_range")
 _PARAMETERS = ("cv", "tolerance", "max_wrong", *_METRIC_PARAMETERS)
@@ -49,7 +37,7 @@ class GuessAndCheckScorer(StablePickle):
 
     The fold's score is the guess. If the holdout agrees within the tolerance, the guess is
     returned, and almost nothing is revealed. Otherwise the guess is wrong, and the holdout's
-    score is returned, rounded to within the tolerance. Training rows and fresh data get their
+    score is returned, rounded to within a quarter of the tolerance. Training rows and fresh data get their
     plain score, free.
 
     Parameters
@@ -57,11 +45,11 @@ class GuessAndCheckScorer(StablePickle):
     cv : ReusableHoldoutCV
         The splitter that owns the holdout. Give the same one to the search.
     scoring : str, scorer or None, default="accuracy"
-        Any scikit-learn scoring name or scorer. None is the estimator's ``score`` method.
+        Any scikit-learn scoring name or scorer, or a :class:`RowScore`. None is the estimator's
+        ``score`` method.
     tolerance : "auto" or float, default="auto"
         How far a right guess may be from the holdout's score. "auto" is four standard errors
-        of their difference, estimated from the fold. With a number, and the splitter's
-        ``reserve="auto"``, scores are checked against the reserve's rows too.
+        of their difference, estimated from the fold.
     max_wrong : int or None, default=25
         Halt once the account has this many wrong guesses. None never halts.
     loss_range : (float, float), optional
@@ -96,8 +84,8 @@ class GuessAndCheckScorer(StablePickle):
     >>> grid = {"n_neighbors": [1, 5]}
     >>> search = GridSearchCV(KNeighborsClassifier(), grid, cv=cv, scoring=scorer)
     >>> certificate = scorer.certify(search.fit(X_dev, y_dev))
-    >>> certificate.guaranteed, certificate.low > 0.9
-    (True, True)
+    >>> certificate.low > 0.9
+    True
     """
 
     def __init__(
@@ -154,22 +142,30 @@ class GuessAndCheckScorer(StablePickle):
         try:
             validation = recognise(shared, estimator, given, weighted=self._accept_sample_weight())
             if validation is None:
-                return self._scoring.score(Trial(estimator, given))
-            return self._score_check().of_fold(estimator, validation)
+                return plain_score(self._scoring, estimator, given)
+            return self._answers().of_fold(estimator, validation)
         except (HoldoutMisuseError, LedgerError) as error:
             raise SearchAborted(str(error)) from error
 
     @hides_locals
-    def ask(self, model: Any, guess: float | None = None, *, label: str | None = None) -> float:
+    def ask(
+        self,
+        model: Any,
+        guess: float | None = None,
+        *,
+        trusted: bool = False,
+        label: str | None = None,
+    ) -> float:
         """Return a model's checked score, with no search.
 
         Parameters
         ----------
-        model : fitted search, estimator or function
+        model : model
             See :meth:`certify`.
         guess : float, optional
-            The score that you expect. By default its score on development rows, which is too
-            high if it was fitted on them.
+            The score that you expect. By default it is cross-validated.
+        trusted : bool, default=False
+            See :meth:`certify`. It decides whether the answer has an interval in ``history()``.
         label : str, optional
             A note for the ledger.
 
@@ -178,7 +174,7 @@ class GuessAndCheckScorer(StablePickle):
         float
             The guess, or if that is wrong, a score within the tolerance of the holdout's.
         """
-        return self._score_check().of_model(model, guess, label)
+        return self._answers().of_model(model, guess, trusted, label)
 
     @hides_locals
     def certify(
@@ -187,25 +183,29 @@ class GuessAndCheckScorer(StablePickle):
         *,
         guess: float | None = None,
         final: bool = False,
+        trusted: bool = False,
         confidence_level: float = 0.95,
         label: str | None = None,
     ) -> Certificate:
         """Return an interval for a model's score on fresh data.
 
-        It is valid however the model was chosen, so long as nothing was trained on the holdout
-        and the holdout was seen only through this account. It works after a halt. Asking again
-        for the same one is free.
+        It is valid however the model was chosen. An account's first ``certify`` or ``compare``
+        gives the holdout's own score. Later ones confirm the cross-validated score, unless they
+        are final. It works after a halt, and asking again for the same one is nearly free.
 
         Parameters
         ----------
-        estimator : fitted search, estimator or function
-            A search stands for its ``best_estimator_``. Any object with ``predict`` or
-            ``predict_proba`` will do, as will a ``Booster`` or a function of the rows.
+        estimator : model
+            What ``cv.train`` returns, a fitted search or estimator, any object with ``predict`` or
+            ``predict_proba``, a function of the rows, or :class:`StoredPredictions`.
         guess : float, optional
-            A cross-validated score. A search brings its own. A good guess keeps later intervals
-            narrow, and a bad one does not make any false.
+            A cross-validated score, to spare the cross-validation that is otherwise run. A bad
+            guess widens intervals, and never makes one false.
         final : bool, default=False
             Spend all that is left, for the narrowest interval, and close the account.
+        trusted : bool, default=False
+            Vouch that the model never saw the sealed rows. It is needed for a guarantee unless
+            the model comes from ``cv.train`` or a search, or a refit gives it again.
         confidence_level : float, default=0.95
             The probability with which all of the account's statements hold together.
         label : str, optional
@@ -216,7 +216,14 @@ class GuessAndCheckScorer(StablePickle):
         Certificate
             The score, its interval, and whether that is guaranteed.
         """
-        return self._certify([estimator], guess, final, confidence_level, label)
+        return self._certify(
+            [estimator],
+            final,
+            guess=guess,
+            trusted=trusted,
+            confidence_level=confidence_level,
+            label=label,
+        )
 
     @hides_locals
     def compare(
@@ -226,6 +233,7 @@ class GuessAndCheckScorer(StablePickle):
         *,
         guess: float | None = None,
         final: bool = False,
+        trusted: bool = False,
         confidence_level: float = 0.95,
         label: str | None = None,
     ) -> Certificate:
@@ -235,12 +243,15 @@ class GuessAndCheckScorer(StablePickle):
 
         Parameters
         ----------
-        new, old : fitted search, estimator or function
+        new, old : model
             A model fitted on some of the sealed frame's columns is given only those.
         guess : float, optional
             The difference of their cross-validated scores.
         final : bool, default=False
             Spend all that is left, for the narrowest interval, and close the account.
+        trusted : bool, default=False
+            Vouch that the model never saw the sealed rows. It is needed for a guarantee unless
+            the model comes from ``cv.train`` or a search, or a refit gives it again.
         confidence_level : float, default=0.95
             The probability with which all of the account's statements hold together.
         label : str, optional
@@ -251,7 +262,14 @@ class GuessAndCheckScorer(StablePickle):
         Certificate
             ``low > 0`` says that ``new`` is better.
         """
-        return self._certify([new, old], guess, final, confidence_level, label)
+        return self._certify(
+            [new, old],
+            final,
+            guess=guess,
+            trusted=trusted,
+            confidence_level=confidence_level,
+            label=label,
+        )
 
     @hides_locals
     def check(
@@ -262,6 +280,7 @@ class GuessAndCheckScorer(StablePickle):
         by: float = 0.0,
         at_least: float | None = None,
         guess: float | None = None,
+        trusted: bool = False,
         confidence_level: float = 0.95,
         label: str | None = None,
     ) -> Verdict:
@@ -271,9 +290,9 @@ class GuessAndCheckScorer(StablePickle):
 
         Parameters
         ----------
-        model : fitted search, estimator or function
+        model : model
             See :meth:`certify`.
-        beats : fitted search, estimator or function, optional
+        beats : model, optional
             The model to beat. Give this or ``at_least``.
         by : float, default=0.0
             The margin to beat it by. A negative one checks that ``model`` is not much worse.
@@ -281,6 +300,9 @@ class GuessAndCheckScorer(StablePickle):
             The score to reach.
         guess : float, optional
             The cross-validated score; with ``beats``, the difference of the two.
+        trusted : bool, default=False
+            Vouch that the model never saw the sealed rows. It is needed for a guarantee unless
+            the model comes from ``cv.train`` or a search, or a refit gives it again.
         confidence_level : float, default=0.95
             The probability with which all of the account's statements hold together.
         label : str, optional
@@ -291,67 +313,64 @@ class GuessAndCheckScorer(StablePickle):
         Verdict
             True if it passed. A failed check claims nothing.
         """
-        log_error_rate(confidence_level)
-        if (beats is None) == (at_least is None) or (beats is None and by != 0):
-            raise InvalidParameterError(
-                "Give either beats=, with an optional margin by=, or at_least=."
-            )
-        if beats is None:
-            threshold = finite_number("at_least", at_least)
-            statement = self._statement([model], guess)
-            claim = f"{statement.metric} of {statement.model} is at least {threshold:g}"
-        else:
-            threshold = finite_number("by", by)
-            statement = self._statement([model, beats], guess)
-            new, old = (candidate.label for candidate in statement.candidates)
-            margin = f" by more than {threshold:g}" if threshold else ""
-            claim = f"the new {new} beats the old {old} in {statement.metric}{margin}"
-        lowest, highest = statement.forecast.score_range
+        threshold = _threshold(beats, by, at_least)
+        if threshold is None:
+            raise InvalidParameterError("Give either beats=, with an optional by=, or at_least=.")
+        options = {"trusted": trusted, "confidence_level": confidence_level, "label": label}
+        inquiry, claim = self._claim(
+            [model, *[beats] * (beats is not None)], guess=guess, **options
+        )
+        lowest, highest = claim.score_range
         if not lowest <= threshold <= highest:
             raise InvalidParameterError(
                 f"{'at_least' if beats is None else 'by'}={threshold:g} is outside the range "
-                f"[{lowest:g}, {highest:g}] of {statement.metric}. Greater is always better, so "
+                f"[{lowest:g}, {highest:g}] of {claim.metric.name}. Greater is always better, so "
                 "an error of at most 5 is at_least=-5."
             )
-        return check_statement(
-            statement,
-            self._definition(),
-            threshold,
-            claim,
-            confidence_level=confidence_level,
-            label=label,
-        )
+        return inquiry.check(claim, threshold)
 
     def preview(
         self,
         model: Any,
         *,
+        beats: Any = None,
+        by: float = 0.0,
+        at_least: float | None = None,
         guess: float | None = None,
         final: bool = False,
+        trusted: bool = False,
         confidence_level: float = 0.95,
     ) -> Preview:
-        """Return how wide a certificate would be. It touches no sealed row, and costs nothing.
+        """Return how wide a certificate would be, and what gain a check could confirm.
+
+        It touches no sealed row, and costs nothing.
 
         Parameters
         ----------
-        model : fitted search, estimator or function
+        model : model
             See :meth:`certify`.
+        beats, by, at_least : optional
+            As for :meth:`check`. With ``beats``, the widths are those of a comparison.
         guess : float, optional
             A cross-validated score.
         final : bool, default=False
             Whether to preview a final certificate. The account stays open.
+        trusted : bool, default=False
+            See :meth:`certify`.
         confidence_level : float, default=0.95
             The certificate's level.
 
         Returns
         -------
         Preview
-            The widths to expect now, and next time.
+            The widths to expect now and next time, and the ``detectable`` gain.
         """
-        log_delta, final = log_error_rate(confidence_level), true_or_false("final", final)
-        statement = self._statement([model], guess)
-        holdout = statement.seal.contents().holdout
-        return Preview(*expected_widths(holdout, statement.forecast, log_delta, final))
+        look = Look.FINAL if true_or_false("final", final) else Look.PRECISE
+        models, threshold = [model, *[beats] * (beats is not None)], _threshold(beats, by, at_least)
+        inquiry, claim = self._claim(
+            models, guess=guess, trusted=trusted, confidence_level=confidence_level
+        )
+        return inquiry.preview(claim, look, threshold)
 
     def stop_study_at_halt(self, study: Any, trial: Any) -> None:
         """Stop an Optuna study once the holdout has halted; pass it in ``callbacks=[...]``.
@@ -435,10 +454,7 @@ class GuessAndCheckScorer(StablePickle):
 
     @cached_property
     def _scoring(self) -> Scoring:
-        return resolve_scoring(**self._definition())
-
-    def _definition(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _METRIC_PARAMETERS}
+        return Scoring(*(getattr(self, name) for name in _METRIC_PARAMETERS))
 
     def _adopt(self, parameters: dict[str, Any]) -> None:
         """Check the parameters, and let them take effect."""
@@ -457,41 +473,29 @@ class GuessAndCheckScorer(StablePickle):
             )
         if max_wrong is not None:
             whole_number("max_wrong", max_wrong)
-        self._scoring = resolve_scoring(**{name: parameters[name] for name in _METRIC_PARAMETERS})
+        self._scoring = Scoring(*(parameters[name] for name in _METRIC_PARAMETERS))
         cv._shared.allow_wrong(max_wrong)
 
-    def _score_check(self) -> ScoreCheck:
+    def _answers(self) -> Answers:
+        seal, weighted = self.cv._shared.required_seal(), self._accept_sample_weight()
         tolerance = None if isinstance(self.tolerance, str) else float(self.tolerance)
-        # A number promises nearness to the whole holdout's score.
-        checks_all = self.cv.reserve == 0 or (self.cv.reserve == "auto" and tolerance is not None)
-        part = Part.ALL if checks_all else Part.CHECKED
-        return ScoreCheck(self._seal(), self._scoring, tolerance, self.max_wrong, part)
+        part = Part.ALL if self.cv.reserve == 0 else Part.CHECKED
+        return Answers(seal, self._scoring, weighted, tolerance, self.max_wrong, part)
 
-    def _seal(self) -> Seal:
-        seal = required(self.cv._shared.seal)
-        return seal if self._accept_sample_weight() else without_weights(seal)
+    def _claim(self, models: list[Any], **options: Any) -> tuple[Inquiry, Claim]:
+        scorings = [(self._scoring, self._accept_sample_weight())]
+        inquiry = Inquiry(self.cv._shared.required_seal(), models, scorings, **options)
+        return inquiry, inquiry.claim(inquiry.candidates, *inquiry.metrics)
 
-    def _statement(self, models: list[Any], guess: Any) -> Statement:
-        seal = self._seal()
-        candidates = candidates_of(seal, models, seal.contents().holdout.n_rows)
-        return Statement.prepare(seal, self._scoring, candidates, guess)
+    def _certify(self, models: list[Any], final: Any, **options: Any) -> Certificate:
+        look = Look.FINAL if true_or_false("final", final) else Look.PRECISE
+        inquiry, claim = self._claim(models, **options)
+        return inquiry.certify([claim], look)[0]
 
-    def _certify(
-        self, models: list[Any], guess: Any, final: Any, confidence_level: float, label: Any
-    ) -> Certificate:
-        log_error_rate(confidence_level)
-        final, statement = true_or_false("final", final), self._statement(models, guess)
 
-        def first_key() -> str | None:
-            keys = importlib.import_module("skholdout._compat._certificate_keys")
-            fitted = [candidate.model for candidate in statement.candidates]
-            return keys.first_release_key(fitted, statement.seal, self, confidence_level)
-
-        return certify_all(
-            [statement],
-            self._definition(),
-            confidence_level=confidence_level,
-            final=final,
-            label=label,
-            stored_by_first_release=first_key,
-        )[0]
+def _threshold(beats: Any, by: Any, at_least: Any) -> float | None:
+    if (beats is not None and at_least is not None) or (beats is None and by != 0):
+        raise InvalidParameterError("Give either beats=, with an optional by=, or at_least=.")
+    if beats is not None:
+        return finite_number("by", by)
+    return None if at_least is None else finite_number("at_least", at_least)

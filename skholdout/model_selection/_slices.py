@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skholdout._holdout import Indices, Rows, as_frame, count_rows
+from skholdout._rows import Indices, Rows, as_frame, copy_of, count_rows
 from skholdout._validation import is_whole
 from skholdout._withheld import run_withheld
 from skholdout.exceptions import InvalidParameterError
@@ -43,7 +43,7 @@ class Slicing:
         if self._columns:
             columns = [_column(rows.X, name) for name in self._columns]
         else:
-            columns = [self._by(rows.copy().X)]
+            columns = [self._by(copy_of(rows.X))]
         groups = defaultdict(list)
         for row, key in enumerate(zip(*(_values(c, len(rows)) for c in columns), strict=True)):
             groups[key].append(row)

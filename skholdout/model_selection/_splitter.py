@@ -16,19 +16,15 @@ from skholdout._holdout._inputs import checked_rows
 from skholdout._holdout._rows._opening import find_account
 from skholdout._pickling import StablePickle
 from skholdout._rows import Rows, take_rows
-from skholdout.exceptions import HoldoutMisuseError, LedgerError
+from skholdout.exceptions import HoldoutMisuseError, InvalidParameterError, LedgerError
 from skholdout.ledger import Ledger, open_ledger, redact
 from skholdout.model_selection._account_views import AccountViews
-from skholdout.model_selection._sealed import (
-    LOCK,
-    Fold,
-    Seal,
-    Settings,
-    Shared,
-    check_row_count,
-    check_unchanged,
-    seal_table,
-)
+from skholdout.model_selection._sealed._build import Settings, seal_table
+from skholdout.model_selection._sealed._folds import Fold
+from skholdout.model_selection._sealed._recognition import check_row_count, check_unchanged
+from skholdout.model_selection._sealed._seal import Seal
+from skholdout.model_selection._sealed._shared import LOCK, Shared
+from skholdout.model_selection._sealed._transport import offer_to_workers
 
 
 class ReusableHoldoutCV(AccountViews, StablePickle, BaseCrossValidator):  # type: ignore[misc,unused-ignore]
@@ -63,11 +59,14 @@ class ReusableHoldoutCV(AccountViews, StablePickle, BaseCrossValidator):  # type
         Fixes the holdout and the default folds. It cannot be None, because a holdout that is
         drawn again is no holdout. If the rows are sorted, pick it at random, once.
     ledger : str or path-like, optional
-        A SQLite file or a ``postgresql://`` URL that keeps the account. By default a temporary
-        file that covers this splitter alone and goes when the process ends.
+        A SQLite file or a ``postgresql://`` URL that keeps the account. Without one nothing is
+        guaranteed, since a rerun would forget what this run has revealed.
     name : str, default="default"
         The account's name within the ledger. A holdout that already has an account there keeps
         it under any name.
+    create : bool, default=True
+        If False, ``seal`` refuses to open a new ledger or account. Use it in scheduled jobs, where
+        a wrong path would otherwise start afresh.
 
     See Also
     --------
@@ -95,6 +94,7 @@ class ReusableHoldoutCV(AccountViews, StablePickle, BaseCrossValidator):  # type
         random_state: int = 0,
         ledger: Any = None,
         name: str = "default",
+        create: bool = True,
     ) -> None:
         self.n_splits = n_splits
         self.holdout_size = holdout_size
@@ -105,8 +105,11 @@ class ReusableHoldoutCV(AccountViews, StablePickle, BaseCrossValidator):  # type
         self.random_state = random_state
         self.ledger = redact(ledger)
         self.name = name
+        self.create = create
         self._shared = Shared()
         self._settings()
+        if ledger is None and not create:
+            raise InvalidParameterError("create=False continues an account, so it needs a ledger=.")
         if ledger is not None:
             open_ledger(self.ledger)  # checks the address; touches no store
 
@@ -180,7 +183,7 @@ class ReusableHoldoutCV(AccountViews, StablePickle, BaseCrossValidator):  # type
         limit = self._shared.highest_max_wrong
         if 0 < limit < math.inf and not (state := seal.account.state()).closed:
             state.refuse_if_halted(int(limit))
-        self._shared.announce_split(seal)
+        offer_to_workers(seal.held)
         positions = contents.development_positions if seal.drop_in else np.arange(seal.n_given)
         return iter([(positions[train], positions[rest]) for train, rest in contents.folds])
 
@@ -244,21 +247,19 @@ class ReusableHoldoutCV(AccountViews, StablePickle, BaseCrossValidator):  # type
         return {**vars(self), "_shared": self._shared.to_state()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # The first release had no reserve.
-        self.__dict__.update(
-            {"reserve": "auto", **state}, _shared=Shared.from_state(state["_shared"])
-        )
+        later = {"reserve": "auto", "create": True}  # than the first release
+        vars(self).update(later | state, _shared=Shared.from_state(state["_shared"]))
 
     def __copy__(self) -> Self:
-        twin = object.__new__(type(self))
-        twin.__dict__.update(vars(self))
-        return twin
+        copied = object.__new__(type(self))
+        copied.__dict__.update(vars(self))
+        return copied
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         # Unlike a pickle, a copy needs no spill file.
-        twin, memo[id(self._shared)] = copy.copy(self), self._shared
-        twin.__dict__.update(copy.deepcopy(vars(self), memo))
-        return twin
+        copied, memo[id(self._shared)] = copy.copy(self), self._shared
+        copied.__dict__.update(copy.deepcopy(vars(self), memo))
+        return copied
 
     def _settings(self) -> Settings:
         return Settings(**{name: getattr(self, name) for name in Settings.__dataclass_fields__})

@@ -74,11 +74,18 @@ def open_split(
     ledger: Ledger,
     name: str,
     reserve: float | str,
+    create: bool,
     prepare: Callable[[Split], T],
 ) -> tuple[Opened, T]:
     """Return the split with its account, and what ``prepare`` made of it before any writing."""
     while True:
         account, past, plan = _plan(request, ledger, name)
+        if account is None and not create:
+            raise HoldoutMisuseError(
+                f"There is no account {name!r}, nor one for these rows, in {ledger.description}, "
+                "and create=False forbids a new one. Check the path and the name. To open the "
+                "account, seal once with create=True."
+            )
         share = _reserve_share(account, reserve, plan.split)
         prepared = prepare(plan.split)
         stored = account or ledger.open_account(

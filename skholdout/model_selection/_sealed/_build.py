@@ -23,7 +23,7 @@ from skholdout._holdout._rows._leakage import looks_stratified
 from skholdout._holdout._rows._opening import open_split
 from skholdout._holdout._rows._split import Split, SplitRequest
 from skholdout._metrics._predictions import Sampling
-from skholdout._rows import Columns, Indices, Rows
+from skholdout._rows import Columns, Rows, sample_positions
 from skholdout._validation import is_number, is_whole, reserve_share
 from skholdout.exceptions import HoldoutWarning, InvalidParameterError
 from skholdout.ledger import Ledger
@@ -35,6 +35,7 @@ from skholdout.model_selection._sealed._folds import (
     make_folds,
     sorted_classes,
 )
+from skholdout.model_selection._sealed._label_scales import earlier_scales
 from skholdout.model_selection._sealed._seal import Contents, Seal, dtypes_of
 
 _LEAST_SAMPLE = 200
@@ -52,6 +53,7 @@ class Settings:
     stratify: bool
     random_state: int
     name: str
+    create: bool
 
     def __post_init__(self) -> None:
         if not is_whole(self.n_splits) or not 2 <= self.n_splits <= MAX_FOLDS:
@@ -62,7 +64,7 @@ class Settings:
         reserve_share(self.reserve, 0)
         if self.inner_cv is not None and not hasattr(self.inner_cv, "get_n_splits"):
             self._refuse("inner_cv", "a splitter such as KFold(5), or None")
-        for flag in ("shuffle", "stratify"):
+        for flag in ("shuffle", "stratify", "create"):
             if not isinstance(getattr(self, flag), bool | np.bool_):
                 self._refuse(flag, "True or False")
         if not is_whole(self.random_state) or not 0 <= self.random_state < 2**32:
@@ -104,7 +106,9 @@ def seal_table(
         )
         return classes, make_folds(split.development, splitter)
 
-    opened, (classes, folds) = open_split(request, ledger, settings.name, settings.reserve, fold)
+    opened, (classes, folds) = open_split(
+        request, ledger, settings.name, settings.reserve, settings.create, fold
+    )
     split, account = opened.split, opened.account
     development, hashes = split.development, split.development_hashes
     if drop_in:
@@ -115,6 +119,7 @@ def seal_table(
         ordered=request.ordered,
     )
     n_sampled = len(development) if drop_in else max(len(split.holdout), _LEAST_SAMPLE)
+    sampled = sample_positions(development, n_sampled, classes, request.ordered)
     n_units = len(development if development.groups is None else np.unique(development.groups))
     unit_size, salt = len(development) / n_units, content_digest("salt", split.holdout_hashes)
     contents = Contents(
@@ -122,14 +127,15 @@ def seal_table(
         sampling=sampling,
         folds=folds,
         development=development,
-        development_sample=development.take(_sample(development, n_sampled, sampling)),
+        development_sample=development.take(sampled),
         development_positions=split.kept,
         development_hashes=hashes,
         holdout_hashes=split.holdout_hashes,
         duplicate_share=float(split.duplicated.mean()),
         development_features=split.development_features,
+        earlier_label_scales=[] if request.ordered else earlier_scales(account, development.y),
         n_table=len(development) + len(split.held),
-        ids=ids,
+        ids=_row_names(rows, request.holdout) if ids is None else ids,
     )
     flaws, notes, alerts = flaws_of(split, classes is not None)
     for alert in (*opened.alerts, *alerts):
@@ -197,23 +203,9 @@ def _request(rows: Rows, settings: Settings, holdout: Any, groups: Any, ids: Any
     )
 
 
-def _sample(rows: Rows, size: int, sampling: Sampling) -> Indices:
-    """Return the positions of the latest or of random rows, by whole groups, with every class."""
-    if size >= len(rows):
-        return np.arange(len(rows))
-    if sampling.ordered:
-        order = np.arange(len(rows))[::-1]
-    elif rows.groups is None:
-        order = np.random.default_rng(0).choice(len(rows), size, replace=False, shuffle=False)
-    else:
-        ranks = np.random.RandomState(0).permutation(rows.groups.max() + 1)
-        order = np.argsort(ranks[rows.groups], kind="stable")
-    chosen = np.zeros(len(rows), bool)
-    chosen[order[:size]] = True
-    if sampling.classes is not None and len(sampling.classes) <= size / 10:
-        labels = np.asarray(rows.y).ravel()
-        for label in set(sampling.classes) - set(labels[chosen].tolist()):
-            chosen[np.flatnonzero(labels == label)[-1]] = True
-    if rows.groups is not None:
-        chosen = np.isin(rows.groups, rows.groups[chosen])
-    return np.flatnonzero(chosen)
+def _row_names(rows: Rows, holdout: Rows | None) -> Any:
+    """Return what stands for ids where none were given: a pandas index, or else positions."""
+    tables = [part.X for part in (rows, holdout) if part is not None]
+    if not all(hasattr(table, "iloc") for table in tables):
+        return range(len(rows) + len(holdout or ()))
+    return tables[0].index.append([table.index for table in tables[1:]])

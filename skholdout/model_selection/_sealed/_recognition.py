@@ -4,7 +4,6 @@ Validity never rests on this, since whatever touches the holdout is charged. Use
 training score is no guess at the holdout's.
 """
 
-import traceback
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,6 +20,7 @@ from skholdout._holdout._hashing import (
     with_labels,
 )
 from skholdout._holdout._inputs import check_length
+from skholdout._metrics._predictions import Sampling
 from skholdout._rows import Columns, Indices, Rows, count_rows
 from skholdout.exceptions import HoldoutMisuseError
 from skholdout.model_selection._sealed._renumbering import Renumbering
@@ -44,6 +44,9 @@ class Validation:
     rows_before_holdout: float
     """From the middle of these rows to the end of the development rows."""
     renumbering: Renumbering | None
+
+    def sampling_in_form(self, sampling: Sampling) -> Sampling:
+        return replace(sampling, classes=self.renumbering.numbers) if self.renumbering else sampling
 
     def in_form(self, sealed: Rows) -> Rows:
         """Convert sealed rows as the search converted the fold, and weight them alike."""
@@ -74,11 +77,6 @@ def recognise(
     # Rows are hashed before any prediction, which could overwrite them.
     features, labels = probe_hashes(given)
     fingerprint = probe_digest(with_labels(features, labels), n_rows)
-    if fingerprint not in seal.fold_by_digest and fingerprint in shared.foreign_folds:
-        raise HoldoutMisuseError(
-            "These rows are a fold of another ReusableHoldoutCV. Build the scorer on the "
-            "splitter that the search uses."
-        )
     columns = Columns.of(given.X)
     if not seal.columns.admit(columns):
         if columns.names is not None and n_rows not in seal.fold_sizes:
@@ -180,7 +178,7 @@ def _is_part_of_fold(contents: Contents, hashes: Hashes) -> bool:
         if is_holdout or (within(table) and (n_unseen >= _TELLING_MATCHES or n_rows == len(table))):
             raise HoldoutMisuseError(_SEALED_ROWS)
         return False
-    may_be_fresh = contents.duplicate_share**n_rows > _NO_COINCIDENCE and not _within_search()
+    may_be_fresh = contents.duplicate_share**n_rows > _NO_COINCIDENCE
     if not may_be_fresh and any(within(development[at]) for _, at in folds):
         return True
     if np.array_equal(hashes, contents.holdout_hashes):
@@ -195,12 +193,6 @@ def _is_part_of_fold(contents: Contents, hashes: Hashes) -> bool:
         "These are development rows, but not one of the splitter's folds. Give the search "
         "the scorer's splitter as cv=."
     )
-
-
-def _within_search() -> bool:
-    """Whether scikit-learn runs this as a task. Rows with few values tell nothing themselves."""
-    frames = traceback.walk_stack(None)
-    return any(frame.f_globals.get("__name__") == "sklearn.utils.parallel" for frame, _ in frames)
 
 
 def _occurrences(rows: Hashes, values: Hashes) -> Indices:

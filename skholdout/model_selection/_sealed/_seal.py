@@ -3,9 +3,12 @@
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
+import numpy as np
+
 from skholdout._holdout._account import HoldoutAccount
-from skholdout._holdout._hashing import Hashes
+from skholdout._holdout._hashing import Hashes, labelled_hashes
 from skholdout._holdout._holdout import Holdout
+from skholdout._intervals import Span
 from skholdout._metrics._predictions import Sampling
 from skholdout._rows import Columns, Indices, Rows
 from skholdout.exceptions import HoldoutMisuseError
@@ -36,7 +39,8 @@ class Contents:
     n_table: int
     """The rows of the whole table. A holdout that was given comes last."""
     ids: Any
-    """As given to ``seal``, one for each row of the whole table. A worker gets none."""
+    """One for each row of the whole table. A worker gets none."""
+    earlier_label_scales: list[Span]
 
     @property
     def n_development(self) -> int:
@@ -76,10 +80,14 @@ class Seal:
     held: Contents | None = None
     """In the process that sealed, the contents themselves."""
 
-    @property
-    def reasons(self) -> tuple[str, ...]:
-        """Why no statement is guaranteed. It reads the ledger, where later seals leave word."""
-        return self.flaws + self.account.breaches(self.account.state())
+    def development(self) -> Rows | None:
+        """Return the development rows; or None in a worker, or if the user has changed them."""
+        contents = self.contents()
+        rows = contents.development
+        if rows.X is None or not self.columns.same_as(Columns.of(rows.X)):
+            return None
+        hashes = labelled_hashes(rows.X, rows.y) if len(rows) == contents.n_development else None
+        return rows if np.array_equal(hashes, contents.development_hashes) else None  # type: ignore[arg-type]
 
     def reachable_contents(self) -> Contents | None:
         return self.held or _transport.fetch(self.token, self.spill)
@@ -116,7 +124,3 @@ class Seal:
 def dtypes_of(X: Any) -> tuple[str, ...] | None:
     """Return a frame's column types, which models can act on though the values are equal."""
     return tuple(map(str, X.dtypes)) if hasattr(X, "dtypes") and len(X.shape) == 2 else None
-
-
-def refuse_stale_labels(seal: Seal, model_seal: Seal | None) -> None:
-    """Raise if the labels were transformed since a model was made under an earlier seal."""

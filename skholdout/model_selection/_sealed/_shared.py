@@ -10,11 +10,10 @@ import uuid
 import weakref
 from typing import Any
 
-from skholdout.model_selection._sealed import _transport
+from skholdout.exceptions import HoldoutMisuseError
 from skholdout.model_selection._sealed._seal import Seal
 
 _by_token: weakref.WeakValueDictionary[str, "Shared"] = weakref.WeakValueDictionary()
-_latest_split: tuple[str, frozenset[str]] = ("", frozenset())
 LOCK = threading.RLock()
 
 
@@ -23,33 +22,25 @@ class Shared:
         self.token = token or uuid.uuid4().hex
         self.seal: Seal | None = None
         self.highest_max_wrong: float = 0
-        self._foreign_folds: frozenset[str] = frozenset()
         _by_token.setdefault(self.token, self)
 
     def allow_wrong(self, max_wrong: int | None) -> None:
         limit = math.inf if max_wrong is None else max_wrong
         self.highest_max_wrong = max(self.highest_max_wrong, limit)
 
-    def announce_split(self, seal: Seal) -> None:
-        global _latest_split
-        _latest_split = (self.token, frozenset(seal.fold_by_digest))
-        _transport.offer_to_workers(seal.held)
-
-    @property
-    def foreign_folds(self) -> frozenset[str]:
-        """The folds of the search now running, if it uses another splitter.
-
-        Without them, a scorer given that splitter's rows would take them for fresh data.
-        """
-        token, folds = _latest_split
-        return self._foreign_folds | (frozenset() if token == self.token else folds)
+    def required_seal(self) -> Seal:
+        if self.seal is None:
+            raise HoldoutMisuseError(
+                "The splitter has no holdout yet. Call its seal method, and work on the rows that "
+                "it returns."
+            )
+        return self.seal
 
     def to_state(self) -> dict[str, Any]:
         return {
             "token": self.token,
             "seal": self.seal and self.seal.to_state(),
             "max_wrong": self.highest_max_wrong,
-            "foreign_folds": self.foreign_folds,
         }
 
     @staticmethod
@@ -63,7 +54,6 @@ class Shared:
             if seal and (shared.seal is None or shared.seal.generation < seal.generation):
                 shared.seal = seal
             shared.highest_max_wrong = max(shared.highest_max_wrong, state["max_wrong"])
-            shared._foreign_folds = state["foreign_folds"]
             return shared
 
 
