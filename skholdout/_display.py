@@ -5,10 +5,10 @@ from html import escape
 
 
 def printable(text: str) -> str:
-    """Spell out control characters, which a terminal would obey."""
-    return "".join(
-        c if c.isprintable() or (c.isspace() and c > "~") else ascii(c)[1:-1] for c in text
-    )
+    """Spell out the characters that a terminal would obey or hide."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def html_table(caption: str, rows: Iterable[Sequence[str]], header: Sequence[str] = ()) -> str:

@@ -4,19 +4,13 @@ from dataclasses import asdict
 from typing import Any
 
 from skholdout._cli._tables import Columns
-from skholdout._holdout import (
-    HOLDOUT_KIND,
-    MECHANISM_KIND,
-    AccountState,
-    compromises_in,
-    find_account,
-    history_of,
-    vector_history_of,
-)
+from skholdout._holdout._account import HOLDOUT_KIND, MECHANISM_KIND, AccountState, account_named
+from skholdout._holdout._history import history_of, vector_history_of
 from skholdout._validation import log_error_rate
 from skholdout.accounting import (
     PRIVACY_HISTORY_COLUMNS,
     PRIVACY_KIND,
+    privacy_breach,
     privacy_history,
     privacy_status,
 )
@@ -29,7 +23,7 @@ def choose_account(ledger: Ledger, kind: str | None, name: str | None) -> Accoun
     accounts = ledger.accounts()
     matches = [a for a in accounts if kind in (None, a.kind) and name in (None, a.name)]
     if not matches and name and kind in (None, HOLDOUT_KIND):
-        continued = find_account(ledger, name)  # a holdout sealed under a second name
+        continued = account_named(accounts, name)  # a holdout sealed under a second name
         matches = [a for a in accounts if continued and a.uid == continued.uid]
     if len(matches) != 1:
         problem = "Several accounts match" if matches else "No account matches"
@@ -42,13 +36,14 @@ def choose_account(ledger: Ledger, kind: str | None, name: str | None) -> Accoun
     return matches[0]
 
 
-def status_record(account: Account) -> dict[str, Any]:
+def status_record(account: Account, entries: list[Record]) -> dict[str, Any]:
     if account.kind == PRIVACY_KIND:
-        used = privacy_status(account)
+        used = privacy_status(account) | {"compromised": privacy_breach(entries)}
     else:
         state = AccountState.of(account)
-        reason = " ".join(compromises_in(state)) or None
+        reason = " ".join(state.breaches) or None
         used = asdict(state.status()) | {"closed": state.closed, "compromised": reason}
+        used["opened"] = state.notes.get("opened")
     return {"kind": account.kind, "name": account.name, **used}
 
 

@@ -11,10 +11,12 @@ from pathlib import Path
 from typing import NoReturn
 
 from skholdout._cli._accounts import KINDS, choose_account, history_columns, status_record
-from skholdout._cli._dossier import dossier_of
-from skholdout._cli._page import page_of
-from skholdout._cli._tables import printable, write_record, write_table
+from skholdout._cli._report import report_of
+from skholdout._cli._tables import write_record, write_table
+from skholdout._display import printable
+from skholdout._files import replacing
 from skholdout._version import __version__
+from skholdout.accounting import PRIVACY_KIND
 from skholdout.exceptions import InvalidParameterError, LedgerError
 from skholdout.ledger import Account, Ledger, Record, open_ledger
 
@@ -95,13 +97,14 @@ def _run(options: argparse.Namespace) -> None:
     account = choose_account(ledger, options.kind, options.name)
     try:
         if options.command == "status":
-            write_record(status_record(account), options.format, sys.stdout)
+            entries = _entries(ledger, account) if account.kind == PRIVACY_KIND else []
+            write_record(status_record(account, entries), options.format, sys.stdout)
         elif options.command == "history":
             history = history_columns(account, _entries(ledger, account), options.confidence_level)
             write_table(history, options.format, sys.stdout)
         else:
-            dossier = dossier_of(account, _entries(ledger, account), options.confidence_level)
-            _write_report(dossier, options.format, options.output)
+            report = report_of(account, _entries(ledger, account), options.confidence_level)
+            _write_report(report, options.format, options.output)
     except InvalidParameterError:
         raise
     except (KeyError, TypeError) as error:
@@ -115,9 +118,11 @@ def _entries(ledger: Ledger, account: Account) -> list[Record]:
     return ledger.entries(account.uid)[: account.n_entries]
 
 
-def _write_report(dossier: Record, form: str | None, file: Path | None) -> None:
+def _write_report(report: Record, form: str | None, file: Path | None) -> None:
+    from skholdout._cli._page import page_of  # matplotlib would slow the other commands down
+
     is_json = form == "json" if form else file is not None and file.suffix.lower() == ".json"
-    text = json.dumps(dossier, indent=1, allow_nan=False) + "\n" if is_json else page_of(dossier)
+    text = json.dumps(report, indent=1, allow_nan=False) + "\n" if is_json else page_of(report)
     if file is None:
         sys.stdout.write(text)
         return
@@ -127,4 +132,5 @@ def _write_report(dossier: Record, form: str | None, file: Path | None) -> None:
                 raise ValueError(
                     f"{file} is a database, and was left alone. Give another --output."
                 )
-    file.write_text(text, encoding="ascii")
+    with replacing(file) as stream:
+        stream.write(text.encode("ascii"))

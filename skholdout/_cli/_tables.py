@@ -6,16 +6,11 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, TextIO
 
+from skholdout._display import printable
+
 Columns = Mapping[str, Sequence[Any]]
 
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # spreadsheets accept the wide forms too
-
-
-def printable(text: str) -> str:
-    """Spell out the characters that a terminal would obey or hide."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def records_of(columns: Columns) -> list[dict[str, Any]]:

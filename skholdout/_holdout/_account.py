@@ -48,9 +48,8 @@ class AccountState:
 
     @classmethod
     def of(cls, account: Account) -> Self:
-        return cls(
-            **account.state | {"transcript": Transcript.from_record(account.state["transcript"])}
-        )
+        transcript = Transcript.from_record(account.state["transcript"])
+        return replace(cls(**account.state), transcript=transcript)
 
     def to_record(self) -> Record:
         return vars(self) | {"transcript": self.transcript.to_record()}

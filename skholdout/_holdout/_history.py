@@ -31,7 +31,20 @@ _CALL_COLUMNS = {
 
 
 def statements_of(entries: Sequence[Record]) -> list[Record]:
-    return [entry for entry in entries if entry["kind"] in _STATEMENT_KINDS]
+    """Return the entries that state something, less the guarantees that format 2 withdrew."""
+    statements, withdrawn = [], {}
+    for entry in reversed(entries):
+        if entry["kind"] == "withdrawal":
+            withdrawn[entry["fingerprint"]] = entry["reason"]
+        elif entry["kind"] in _STATEMENT_KINDS:
+            for model in withdrawn.keys() & (entry.get("fingerprint") or "").split():
+                entry = entry | {
+                    "guaranteed": False,
+                    "mean_range": None,
+                    "reason": withdrawn[model],
+                }
+            statements.append(entry)
+    return statements[::-1]
 
 
 def history_of(

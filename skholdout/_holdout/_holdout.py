@@ -153,7 +153,7 @@ class Holdout:
             shown = step.show(state, symbol)
             if step.look is Look.FINAL:  # which closes the account
                 log_alpha = step.log_alpha(state, symbol)
-                shown = [each and Shown(each.score, *each.bounds(log_alpha)) for each in secrets]
+                shown = [Shown(s.score, *s.bounds(log_alpha)) if s else None for s in secrets]
             if not all(math.isfinite(sum(each)) for each in shown if each):
                 raise ArithmeticError("An interval is not finite.")
             return step.charge(state, symbol), step.describe(symbol, shown)
@@ -240,7 +240,7 @@ class Holdout:
                 return outcome[0], [
                     each | common | {"digest": secret.digest} for each in outcome[1]
                 ]
-            entry = {"answer": None, "passed": None, "failed": True, "digest": None}
+            entry: Record = {"answer": None, "passed": None, "failed": True, "digest": None}
             entry = request.claims[0].about | common | entry | {"guaranteed": False}
             return fail(state).after_failure_of(request.failure_key), [entry]
 

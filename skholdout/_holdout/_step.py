@@ -255,7 +255,7 @@ class Step:
         log_alpha = self.log_alpha(state, symbol)
         for _ in range(_MOST_ROUNDS):
             least = tuple(
-                secret and grid.choose(secret, log_alpha, start)
+                grid.choose(secret, log_alpha, start) if secret else None
                 for grid, secret, start in zip(grids, secrets, least, strict=True)
             )
             symbol = symbol._replace(cells=least)
@@ -304,9 +304,10 @@ class Step:
         for claim, shown in zip(self.claims, self.show(state, symbol), strict=True):
             forecast = claim.forecasts[0]
             shifts.pop(claim.topic, None)
-            if shown and shown.score != forecast.score:
-                if self.look is Look.CONFIRM or self._is_off(claim, forecast, shown.score):
-                    shifts[claim.topic] = shown.score - forecast.score
+            if shown is None or shown.score == forecast.score:
+                continue
+            if self.look is Look.CONFIRM or self._is_off(claim, forecast, shown.score):
+                shifts[claim.topic] = shown.score - forecast.score
         lessons: Record = {"shifts": dict(list(shifts.items())[-_SHIFTS_KEPT:])}
         if self.look is Look.PRECISE:
             return lessons | {"has_looked": True}

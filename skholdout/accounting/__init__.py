@@ -15,6 +15,7 @@ from skholdout.accounting._privacy import PrivacyCost, PrivacyFilter, TightFilte
 from skholdout.accounting._privacy_account import (
     PRIVACY_HISTORY_COLUMNS,
     PRIVACY_KIND,
+    privacy_breach,
     privacy_filter,
     privacy_history,
     privacy_state,
@@ -42,6 +43,7 @@ __all__ = [
     "log_sizes",
     "log_unspent_after_calls",
     "log_wrong_symbol",
+    "privacy_breach",
     "privacy_filter",
     "privacy_history",
     "privacy_state",

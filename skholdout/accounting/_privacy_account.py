@@ -7,6 +7,7 @@ from skholdout.accounting._privacy import PrivacyCost, PrivacyFilter, TightFilte
 
 PRIVACY_KIND = "privacy"
 PRIVACY_HISTORY_COLUMNS = ("time", "epsilon", "delta", "charged", "spent", "note")
+_READ_FROM_DATA = "cells read from the data"
 
 
 class _Stored(Protocol):
@@ -22,7 +23,7 @@ def privacy_filter(account: _Stored) -> PrivacyFilter | TightFilter:
     """Return the filter that decides on the account's next fit."""
     state = account.state
     limit = PrivacyCost(account.identity["epsilon"], account.identity["delta"])
-    remaining = tuple((order, left) for order, left in state.get("rooms", state.get("orders")))
+    remaining = tuple((order, left) for order, left in state["orders"])
     common = limit, state["spent"], remaining, state.get("threshold_delta", 0.0)
     if account.identity.get("composition") != "tight":
         return PrivacyFilter(*common)
@@ -33,11 +34,9 @@ def privacy_state(
     state: PrivacyFilter | TightFilter, unit: str | None = None, group_column: str | None = None
 ) -> dict[str, Any]:
     """Return a filter as it is stored, with the unit of privacy once a fit has fixed it."""
-    # The first release reads "rooms". It knows no other composition or unit, and must fail on them.
-    is_tight = isinstance(state, TightFilter)
     stored = {
         "spent": state.spent,
-        "orders" if is_tight or unit == "group" else "rooms": [list(p) for p in state.remaining],
+        "orders": [list(p) for p in state.remaining],
         "threshold_delta": state.threshold_delta,
     }
     if isinstance(state, TightFilter):
@@ -58,6 +57,17 @@ def privacy_status(account: _Stored) -> dict[str, Any]:
         "composition": account.identity.get("composition", "additive"),
         "unit": account.state.get("unit", "row" if account.n_entries else None),
     }
+
+
+def privacy_breach(entries: Iterable[Mapping[str, Any]]) -> str | None:
+    """Say so if an earlier release let the account pay for a fit that was not private."""
+    numbers = [str(n) for n, entry in enumerate(entries, 1) if _READ_FROM_DATA in entry["note"]]
+    if not numbers:
+        return None
+    return (
+        f"Not all releases are private. Fit {', '.join(numbers)} read its cells from the data "
+        "without noise, so it may have published one person's value."
+    )
 
 
 def privacy_history(entries: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:

@@ -1,24 +1,30 @@
-"""Keep the passwords of PostgreSQL URLs out of everything that is shown or saved."""
+"""Keep the secrets of PostgreSQL URLs out of everything that is shown or saved."""
 
 import re
 from typing import TypeVar, cast
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 A = TypeVar("A")
 
 # Wider than what libpq accepts, because a mistyped URL must not show its password either.
 _SCHEME = re.compile(r"\s*postgres(ql)?(\+\w+)?://", re.IGNORECASE)
 _QUERY_START = re.compile(r"\?(?=[\w%]+=)")
-_SECRET_PARAMETERS = ("password", "sslpassword", "oauth_client_secret")
-_SECRET_START = re.compile(f"[?&](?:{'|'.join(_SECRET_PARAMETERS)})=")
+_HARMLESS = re.compile(
+    "host|hostaddr|port|dbname|user|service|passfile|connect_timeout|client_encoding"
+    "|(fallback_)?application_name|keepalives(_idle|_interval|_count)?|tcp_user_timeout"
+    "|ssl(mode|cert|key|rootcert|crl|crldir|sni|negotiation|certmode|_m(in|ax)_protocol_version)"
+    "|gssencmode|krbsrvname|channel_binding|require_auth|target_session_attrs|load_balance_hosts"
+)
+_SEARCH_PATH = re.compile(r"\s*(-c\s*|--)search.path=(\\.|[^\s=\\])+\s*", re.IGNORECASE)
+_SECRET_START = re.compile(rf"[?&](?!(?:{_HARMLESS.pattern})=)[\w%]+=")
 
 _secrets_by_url: dict[str, dict[str, str]] = {}
 
 
 def redact(address: A) -> A:
-    """Return a PostgreSQL URL without its password, and any other value as it is.
+    """Return a PostgreSQL URL with only its harmless parameters, and any other value as it is.
 
-    The password is remembered, so this process can still connect to the URL that is returned.
+    The rest is remembered, so this process can still connect to the URL that is returned.
     """
     if not isinstance(address, str) or not (scheme := _SCHEME.match(address)):
         return address
@@ -38,10 +44,18 @@ def redact(address: A) -> A:
     kept = []
     for parameter in filter(None, query.split("&")):
         name, _, value = parameter.partition("=")
-        if (name := unquote(name).lower()) in _SECRET_PARAMETERS:
-            secrets[name] = unquote(value)
-        else:
+        name, value = unquote(name).lower(), unquote(value)
+        if _HARMLESS.fullmatch(name):
             kept.append(parameter)
+        elif name == "options":  # of which the schema tells one ledger from another
+            schema = " ".join(found[0].strip() for found in _SEARCH_PATH.finditer(value))
+            if schema == value.strip():
+                kept.append(parameter)
+            else:
+                kept += [f"options={quote(schema)}"] * bool(schema)
+                secrets[name] = value
+        else:
+            secrets[name] = value
 
     if not secrets:
         return address

@@ -17,6 +17,10 @@ LOCK_WAIT_SECONDS = 60.0
 
 _CREATION_LOCK = int.from_bytes(b"skho")
 
+# Earlier formats left this table without the key that logical replication needs.
+_ADD_KEY = """DO $$ BEGIN ALTER TABLE skholdout_version ADD PRIMARY KEY (version);
+    EXCEPTION WHEN insufficient_privilege OR invalid_table_definition THEN NULL; END $$"""
+
 _urls_reached: set[str] = set()
 
 
@@ -62,7 +66,9 @@ class PostgresLedger(SQLLedger):
                 # Two writers that each kept the version table while asking for all of it would
                 # deadlock, so start again.
                 session.execute("ROLLBACK")
-                _schema.migrate(session, self._begin(session, access, exclusive=True))
+                version = self._begin(session, access, exclusive=True)
+                session.execute(_ADD_KEY)
+                _schema.migrate(session, version)
             result = work(session)
             session.execute("COMMIT")
             return result

@@ -77,4 +77,5 @@ def _search_path(session: PostgresSession) -> tuple[list[str], bool]:
 
 def _names_in(path: str) -> list[str]:
     names = re.findall(r'"((?:[^"]|"")*)"|([^\s,"]+)', path)
-    return [quoted.replace('""', '"') or plain.lower() for quoted, plain in names]
+    # PostgreSQL folds only ASCII letters, as bytes do.
+    return [quoted.replace('""', '"') or plain.encode().lower().decode() for quoted, plain in names]

@@ -87,6 +87,7 @@ class PostgresSession:
     """The driver's exceptions can hold the password, so none is chained to ours."""
 
     reusable = True
+    version = 0
     schema: str | None = None
     """Where the ledger was found, quoted for SQL."""
 

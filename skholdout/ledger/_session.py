@@ -17,6 +17,8 @@ class Session(Protocol):
 
     reusable: bool
     """Whether it may stay open between transactions."""
+    version: int
+    """The format of the ledger, as the running transaction found it."""
 
     def execute(self, statement: str, parameters: Sequence[object] = ()) -> list[Any]:
         """Run a statement whose placeholders are ``?``, and return its rows."""

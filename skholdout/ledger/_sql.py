@@ -10,7 +10,9 @@ from skholdout._pickling import StablePickle
 from skholdout.exceptions import LedgerError
 from skholdout.ledger._protocol import Account, Charge, Record
 from skholdout.ledger._records import check_label, decode, decode_all, encode, unknown_account
+from skholdout.ledger._schema import is_outdated
 from skholdout.ledger._session import Session
+from skholdout.ledger._upgrades import upgraded_account, upgraded_entry
 
 T = TypeVar("T")
 Access = Literal["list", "read", "write", "create"]
@@ -31,10 +33,11 @@ class _AccountRow(NamedTuple):
     account: Account
 
     @classmethod
-    def parse(cls, row: Sequence[Any]) -> "_AccountRow":
+    def parse(cls, session: Session, row: Sequence[Any]) -> "_AccountRow":
         id_, n_charges, uid, kind, name, identity, state, n_entries = row
         account = Account(uid, kind, name, decode(identity, dict), decode(state, dict), n_entries)
-        return cls(id_, n_charges, account)
+        is_old = is_outdated(session.version)
+        return cls(id_, n_charges, upgraded_account(account) if is_old else account)
 
 
 class SQLLedger(StablePickle, ABC):
@@ -85,8 +88,9 @@ class SQLLedger(StablePickle, ABC):
 
     def accounts(self) -> list[Account]:
         query = f"{_SELECT_ACCOUNTS} ORDER BY id"
-        rows = self._transact("list", lambda session: session.execute(query))
-        return [_AccountRow.parse(row).account for row in rows]
+        return self._transact(
+            "list", lambda s: [_AccountRow.parse(s, row).account for row in s.execute(query)]
+        )
 
     def read(self, uid: str) -> Account:
         return self._transact("read", lambda session: self._row(session, uid).account)
@@ -129,22 +133,28 @@ class SQLLedger(StablePickle, ABC):
 
     def find(self, uid: str, key: str) -> list[Record] | None:
         check_label("key", key)
-        entries = self._transact(
-            "read", lambda session: _entries_under(session, self._row(session, uid).id, key)
-        )
-        return None if entries is None else decode(entries, list)
+
+        def work(session: Session) -> list[Record] | None:
+            entries = _entries_under(session, self._row(session, uid).id, key)
+            return None if entries is None else _current(decode(entries, list), session.version)
+
+        return self._transact("read", work)
 
     def entries(self, uid: str) -> list[Record]:
-        def work(session: Session) -> tuple[_AccountRow, list[Any]]:
+        def work(session: Session) -> tuple[_AccountRow, int, list[Any]]:
             row = self._row(session, uid)
-            return row, session.execute(
-                "SELECT entries FROM skholdout_charges WHERE account = ? AND number <= ? "
-                "ORDER BY number",
-                (row.id, row.n_charges),
+            return (
+                row,
+                session.version,
+                session.execute(
+                    "SELECT entries FROM skholdout_charges WHERE account = ? AND number <= ? "
+                    "ORDER BY number",
+                    (row.id, row.n_charges),
+                ),
             )
 
-        row, charges = self._transact("read", work)
-        entries = decode_all(text for (text,) in charges)
+        row, version, charges = self._transact("read", work)
+        entries = _current(decode_all(text for (text,) in charges), version)
         if len(entries) != row.account.n_entries:
             raise LedgerError(
                 f"The ledger ({self.description}) is damaged: an account of "
@@ -159,7 +169,7 @@ class SQLLedger(StablePickle, ABC):
         )
         if not rows:
             raise unknown_account(self.description)
-        row = _AccountRow.parse(rows[0])
+        row = _AccountRow.parse(session, rows[0])
         if row.n_charges < seen:
             raise LedgerError(
                 f"The ledger ({self.description}) has gone back in time: an account that had "
@@ -173,6 +183,10 @@ class SQLLedger(StablePickle, ABC):
         # A race between threads can only lower the mark, which never raises a false alarm.
         account = (self.description, uid)
         _charges_seen[account] = max(n_charges, _charges_seen.get(account, 0))
+
+
+def _current(entries: list[Record], version: int) -> list[Record]:
+    return list(map(upgraded_entry, entries)) if is_outdated(version) else entries
 
 
 def _entries_under(session: Session, account: int, key: str) -> str | None:

@@ -6,6 +6,7 @@ Where another tool has turned the log on, it is left on, and merged after every 
 """
 
 import os
+import re
 import secrets
 import sqlite3
 import stat
@@ -13,7 +14,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from skholdout.exceptions import LedgerError
@@ -53,12 +54,18 @@ if hasattr(os, "register_at_fork"):
     )
 
 
+def file_uri(path: PurePath) -> str:
+    """SQLite takes no host, so a Windows share's name goes into the path."""
+    return re.sub("^file://(?=[^/])", "file:////", path.as_uri())
+
+
 def _primary_code(error: sqlite3.Error) -> int:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
 class _SQLiteSession:
     reusable = True
+    version = 0
 
     def __init__(self, path: Path, description: str, *, synced: bool) -> None:
         self._description = description
@@ -66,7 +73,7 @@ class _SQLiteSession:
             # mode=rw never creates the file. Waiting in short spells lets Ctrl-C through, and
             # keeps SQLite's growing back-off from starving a worker.
             self._connection = sqlite3.connect(
-                f"{path.as_uri()}?mode=rw",
+                f"{file_uri(path)}?mode=rw",
                 uri=True,
                 timeout=0.02,
                 isolation_level=None,
@@ -78,6 +85,7 @@ class _SQLiteSession:
             # EXTRA also syncs the journal's removal, which is the moment of commit.
             self.execute(f"PRAGMA synchronous = {'EXTRA' if synced else 'OFF'}")
             self.execute(f"PRAGMA fullfsync = {int(synced)}")
+            self.execute("PRAGMA secure_delete = ON")  # of what a migration drops
         except BaseException:
             self.close()
             raise
@@ -181,7 +189,7 @@ class SQLiteLedger(SQLLedger):
         path = Path(self.path)
         with (
             suppress(sqlite3.Error),
-            closing(sqlite3.connect(f"{path.as_uri()}?mode=ro&immutable=1", uri=True)) as peek,
+            closing(sqlite3.connect(f"{file_uri(path)}?mode=ro&immutable=1", uri=True)) as peek,
         ):
             if not _log_has_ledger(path):
                 self._require_ours(peek.execute(_IS_OURS).fetchone()[0])

@@ -13,10 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skholdout._holdout._account import MECHANISM_KIND, AccountState, HoldoutAccount, Part
-from skholdout._holdout._bare import Piece, note_pieces, open_bare_account
+from skholdout._holdout._bare import note_pieces, open_bare_account
 from skholdout._holdout._hashing import Hashes, labelled_hashes
 from skholdout._holdout._history import pack_vector, unpack_vector, vector_history_of
 from skholdout._holdout._holdout import Holdout
+from skholdout._holdout._rows._sketches import Piece
 from skholdout._intervals import Floats
 from skholdout._pickling import StablePickle
 from skholdout._rows import Rows
@@ -119,7 +120,7 @@ class QueriedHoldout(Holdout):
         """Commit one call, and read from its entry the answers and whether a failure ended them.
 
         ``measure`` makes a secret of the sealed rows, which is None if it fails. ``reveal`` turns
-        that into symbols and pays for them. It runs while the account is locked, perhaps repeatedly.
+        that into symbols and pays for them. It runs under the lock, perhaps repeatedly.
         """
         secret, log_delta = self._look(Part.ALL, measure), log_error_rate(about["confidence_level"])
 

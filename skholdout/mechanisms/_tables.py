@@ -10,7 +10,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
-from skholdout._holdout._bare import Piece
+from skholdout._holdout._rows._sketches import Piece
 from skholdout._rows import Indices, Rows, take_rows
 from skholdout._validation import finite_number, whole_number
 from skholdout.exceptions import InvalidParameterError

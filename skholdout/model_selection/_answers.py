@@ -63,7 +63,7 @@ class Answers:
         guess = Guess(claim.forecasts[0].score, tolerance, metric.score_range())
         if not math.isfinite(tolerance):
             return guess.value
-        kept = ("model", "label", "fingerprint", "settings", "trusted", "verified", "assumes")
+        kept = ("model", "label", "fingerprint", "parameters", "trusted", "verified", "assumes")
         about = {name: claim.about[name] for name in kept}
         about["reason"] = " ".join(candidate.reasons) or None
         is_sound = self._has_interval(metric, seen) and not candidate.reasons

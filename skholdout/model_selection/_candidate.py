@@ -141,9 +141,10 @@ class Candidate:
 
     def _out_of_fold(self, methods: list[str], may_fit: bool) -> OutOfFold | None:
         development, refits = self._development(), self.origin.refits
-        if isinstance(self._given, TrainedModel) and self._given._account and development:
-            if stored := self._given._out_of_sample(self.model, development, methods):
-                return stored
+        given = self._given
+        is_trained = isinstance(given, TrainedModel) and given._account and development
+        if is_trained and (stored := given._out_of_sample(self.model, development, methods)):
+            return stored
         if (
             refits is None
             or not may_fit

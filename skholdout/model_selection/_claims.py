@@ -68,7 +68,8 @@ class Inquiry:
             cache(seal.development),
         )
         self._common = {"confidence_level": float(confidence_level), "label": label}
-        self._state, self._keys = seal.account.state(), {}
+        self._state = seal.account.state()
+        self._keys: dict[Claim, str] = {}
         trusted, distinct = (
             true_or_false("trusted", trusted),
             {id(model): model for model in models},
@@ -145,7 +146,7 @@ class Inquiry:
             "model": " - ".join(candidate.label for candidate in candidates),
             "slice": None,
             "fingerprint": " ".join(candidate.fingerprint for candidate in candidates),
-            "settings": [candidate.settings for candidate in candidates],
+            "parameters": [candidate.settings for candidate in candidates],
             "trusted": any(candidate.is_vouched_for for candidate in candidates),
             "verified": list(dict.fromkeys(t for one in (first, *others) for t in one.verified)),
             "assumes": list(dict.fromkeys([*assumes, _EACH_ROW_ALONE])),

@@ -46,7 +46,9 @@ def harmless(settings: Mapping[str, Any], owner: Any) -> dict[str, Any]:
     kept: dict[str, Any] = {}
     for name, setting in settings.items():
         value = setting.item() if isinstance(setting, np.generic) else setting
-        if (isinstance(value, float) and not math.isfinite(value)) or (isinstance(value, tuple) and all(type(part) in (int, float) for part in value)):
+        if (isinstance(value, float) and not math.isfinite(value)) or (
+            isinstance(value, tuple) and all(type(part) in (int, float) for part in value)
+        ):
             kept[name] = str(value)
         elif value is None or type(value) in (bool, int, float):
             kept[name] = value

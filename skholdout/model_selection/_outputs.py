@@ -98,14 +98,14 @@ def check_order(output: Array, y: Array, classes: Classes) -> None:
         return
     for label, column in zip(classes, columns.T, strict=True):
         is_label = 1.0 * (y == label)
-        if np.ptp(is_label) and np.ptp(column):
-            if np.corrcoef(is_label, column)[0, 1] * np.sqrt(len(column)) < ndtri(1e-4):
-                raise InvalidParameterError(
-                    f"The model's scores were read in the order {_some(np.array(classes))} (one "
-                    f"number stands for the last), but on development rows the one for {label!r} "
-                    "is lower where that is the label. Return them in that order, or as a "
-                    "dataframe with the classes as its column names."
-                )
+        agreement = np.ptp(is_label) and np.ptp(column) and np.corrcoef(is_label, column)[0, 1]
+        if agreement * np.sqrt(len(column)) < ndtri(1e-4):
+            raise InvalidParameterError(
+                f"The model's scores were read in the order {_some(np.array(classes))} (one "
+                f"number stands for the last), but on development rows the one for {label!r} "
+                "is lower where that is the label. Return them in that order, or as a "
+                "dataframe with the classes as its column names."
+            )
 
 
 def _scores_reader(are_probabilities: bool, output: Array, y: Array, classes: Classes) -> Reader:
@@ -144,9 +144,9 @@ def _labels_reader(method: str, output: Array, y: Array, classes: Classes) -> Re
         return partial(_likeliest, classes, 0.0)
     # A tree gives 0.0 and 1.0 on the rows that it has learnt, and other probabilities elsewhere.
     is_float = output.dtype.kind == "f" or (values % 1).any()
-    if len(classes) == 2 and is_float and len(values) and _in_unit_range(values):
-        if classes == (0, 1) or not is_label.all():
-            return partial(_likeliest, classes, 0.5)
+    may_be_chances = len(classes) == 2 and is_float and len(values) and _in_unit_range(values)
+    if may_be_chances and (classes == (0, 1) or not is_label.all()):
+        return partial(_likeliest, classes, 0.5)
     # Numbers that miss some classes and hit others are likelier another coding than mistakes.
     is_recoded = len(classes) <= _FEW_CLASSES and not np.isin(classes, matched).all()
     if not is_label.any() or (

@@ -84,7 +84,7 @@ class Report(StablePickle, Sequence[Certificate]):
         return "\n".join([repr(self), *(printable(": ".join(pair)) for pair in self._grounds())])
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw each interval, with the development interval beneath it. It needs matplotlib.
+        """Draw each interval, with the development interval beneath it.
 
         Parameters
         ----------
@@ -163,10 +163,8 @@ class Report(StablePickle, Sequence[Certificate]):
 
 
 def new_figure(size: tuple[float, float]) -> Any:
-    try:
-        import matplotlib.pyplot as plt
-    except ImportError as error:
-        raise ImportError("Plots need matplotlib: install skholdout's 'plot' extra.") from error
+    import matplotlib.pyplot as plt  # which is slow
+
     return plt.figure(figsize=size, layout="constrained")
 
 

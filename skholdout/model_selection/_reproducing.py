@@ -75,6 +75,8 @@ def _state(thing: Any) -> Mapping[Any, Any]:
     if isinstance(thing, FunctionType):  # such as one that fit defines
         cells = [cell.cell_contents for cell in thing.__closure__ or ()]
         return {thing.__code__: cells, "defaults": thing.__defaults__}
+    if hasattr(thing, "get_tree_stats"):  # a tree of neighbours also counts its queries
+        return dict(enumerate(thing.get_arrays()))
     if hasattr(thing, "best_estimator_"):  # a search also keeps its timings
         return {"winner": thing.best_estimator_}
     parts = thing.__reduce_ex__(4)

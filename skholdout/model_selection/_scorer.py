@@ -37,8 +37,8 @@ class GuessAndCheckScorer(StablePickle):
 
     The fold's score is the guess. If the holdout agrees within the tolerance, the guess is
     returned, and almost nothing is revealed. Otherwise the guess is wrong, and the holdout's
-    score is returned, rounded to within a quarter of the tolerance. Training rows and fresh data get their
-    plain score, free.
+    score is returned, rounded to within a quarter of the tolerance. Training rows and fresh data
+    get their plain score, free.
 
     Parameters
     ----------
@@ -485,7 +485,7 @@ class GuessAndCheckScorer(StablePickle):
     def _claim(self, models: list[Any], **options: Any) -> tuple[Inquiry, Claim]:
         scorings = [(self._scoring, self._accept_sample_weight())]
         inquiry = Inquiry(self.cv._shared.required_seal(), models, scorings, **options)
-        return inquiry, inquiry.claim(inquiry.candidates, *inquiry.metrics)
+        return inquiry, inquiry.claim(inquiry.candidates, inquiry.metrics[0])
 
     def _certify(self, models: list[Any], final: Any, **options: Any) -> Certificate:
         look = Look.FINAL if true_or_false("final", final) else Look.PRECISE

@@ -57,8 +57,8 @@ def read_scorer(scorer: Any) -> ScorerParts | None:
     if type(scorer) is not _SCORER_TYPE:
         return None
     function, options, methods = scorer._score_func, scorer._kwargs, scorer._response_method
-    while type(function) is partial and not function.args:
-        function, options = function.func, function.keywords | options
+    while isinstance(function, partial) and not function.args:
+        options, function = function.keywords | options, function.func
     methods = (methods,) if isinstance(methods, str) else tuple(methods)
     return ScorerParts(function, scorer._sign, methods, dict(options))
 

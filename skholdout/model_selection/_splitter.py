@@ -248,7 +248,7 @@ class ReusableHoldoutCV(AccountViews, StablePickle, BaseCrossValidator):  # type
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         later = {"reserve": "auto", "create": True}  # than the first release
-        vars(self).update(later | state, _shared=Shared.from_state(state["_shared"]))
+        self.__dict__.update(later | state, _shared=Shared.from_state(state["_shared"]))
 
     def __copy__(self) -> Self:
         copied = object.__new__(type(self))

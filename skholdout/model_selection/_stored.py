@@ -87,12 +87,12 @@ class Lookup(Model):
                 "This scorer calls a model, and stored predictions have none. Use a scoring name, "
                 "make_scorer or a RowScore."
             )
-        if need.kind != "labels" and self._values.dtype.kind == "f":
-            if n_missing := np.isnan(self._values).reshape(len(self._values), -1).any(axis=1).sum():
-                raise InvalidParameterError(
-                    f"{n_missing:,} of the stored predictions are NaN, so nothing was charged. "
-                    "Give those rows a value, such as the lowest score."
-                )
+        needs_all = need.kind != "labels" and self._values.dtype.kind == "f"
+        if needs_all and (n_missing := np.isnan(self._values).sum()):
+            raise InvalidParameterError(
+                f"{n_missing:,} of the stored predictions are NaN, so nothing was charged. "
+                "Give those rows a value, such as the lowest score."
+            )
         return "__call__"
 
     def outputs(self, rows: Rows, methods: Sequence[str]) -> dict[str, Array]:

@@ -1,18 +1,14 @@
 """Decide whether ids still name the rows that they named."""
 
-from collections import Counter
+import re
 
 import numpy as np
 
 from skholdout._holdout._rows import _records
 from skholdout._holdout._rows._first_format import (
     first_format_hashes,
-    first_format_labels,
 )
 from skholdout._holdout._rows._keys import whole_numbers
-from skholdout._holdout._rows._marks import (
-    has_irregular_labels,
-)
 from skholdout._holdout._rows._past import (
     OtherHoldoutError,
     Past,
@@ -29,8 +25,6 @@ _RESPELT = (
     "Ids may have shifted, as row numbers do, or be spelt otherwise (leading zeros, or the unit "
     "of a time)"
 )
-_RELABELLED_SHARE = 0.1
-_FEW_CLASSES = 32
 
 
 def check_ids(split: Split, past: Past, records: list[Record]) -> None:
@@ -38,12 +32,12 @@ def check_ids(split: Split, past: Past, records: list[Record]) -> None:
     if changed := changed_settings(split, records[-1]):
         raise OtherHoldoutError(changed)
     found = refuse_crossing(split, past, f". {_RESPELT}")
-    labels = [_records.labels_by_id(split, _records.loose_labels(split))]
-    if past.is_first_format:
-        labels.append(_records.labels_by_id(split, first_format_labels(split.development)))
-    if not any(int(key, 16) in labels[0] for record in records for key in record["id_labels"]):
+    assert split.id_hashes is not None
+    watching = [record for record in records if "ids" in record]
+    is_known = any(_records.knows_ids(record, split.id_hashes) for record in watching)
+    if watching and not is_known:
         raise OtherHoldoutError(f"the ids no longer name any row that it knows. {_RESPELT}")
-    start, n_rows = _records.first_row_number(split), len(split.table)
+    start = _records.first_row_number(split)
     counted = [record for record in records if record.get("first_row_number") is not None]
     if start is not None and counted:
         record = max(counted, key=lambda record: record["n_rows"])
@@ -53,12 +47,8 @@ def check_ids(split: Split, past: Past, records: list[Record]) -> None:
                 "changes when an earlier row is dropped"
             )
         return
-    numbers = whole_numbers(split.request.keys)
-    # Labels in blocks would agree just as well with row numbers that have shifted.
-    may_shift = numbers is not None and np.ptp(numbers) < 4 * n_rows
-    labels_tell = not may_shift or has_irregular_labels(split.table.y)
     if not (
-        (labels_tell and any(_agree(one["id_labels"], new) for one in records for new in labels))
+        (is_known and not _may_shift(split.request.keys))
         or any(recurrence.found("development", "development") for recurrence in found)
         or _witnesses_stay(split, records[0])
         or any(_same_holdout(split, record, np.sort(split.held)) for record in records)
@@ -67,6 +57,12 @@ def check_ids(split: Split, past: Past, records: list[Record]) -> None:
             "the ids no longer name the same rows, as far as the labels and columns can tell. "
             + _RESPELT
         )
+
+
+def _may_shift(keys: list[str]) -> bool:
+    """Whether the ids end in a count, which an edit of the table could hand to other rows."""
+    numbers = whole_numbers([re.sub(r"\D", "", key) for key in keys])
+    return numbers is not None and bool(np.ptp(numbers) < 4 * len(keys))
 
 
 def _keep_their_numbers(split: Split, largest: Record, start: int, records: list[Record]) -> bool:
@@ -93,20 +89,3 @@ def _witnesses_stay(split: Split, record: Record) -> bool:
         split.development_hashes if "marks" in record else first_format_hashes(split.development)
     )
     return witnesses_recur(record["witnesses"], hashes)
-
-
-def _agree(watched: dict[str, str], labels: dict[int, int]) -> bool:
-    """Whether the watched ids have the labels that they had, perhaps under other class names."""
-    pairs = Counter(
-        (int(label, 16), labels[int(key, 16)])
-        for key, label in watched.items()
-        if int(key, 16) in labels
-    )
-    same = sum(count for (old, new), count in pairs.items() if old == new)
-    if pairs.total() >= 4 * max(len(pairs), 8) and len(pairs) <= _FEW_CLASSES:
-        names: dict[int, int] = {}
-        for (old, new), _ in pairs.most_common():
-            if old not in names and new not in names.values():
-                names[old] = new
-        same = max(same, sum(pairs[pair] for pair in names.items()))
-    return bool(pairs) and same >= (1 - _RELABELLED_SHARE) * pairs.total()

@@ -14,7 +14,7 @@ from skholdout._holdout._account import (
     account_named,
     accounts_in,
 )
-from skholdout._holdout._hashing import Hashes, digest
+from skholdout._holdout._hashing import digest
 from skholdout._holdout._rows import _records
 from skholdout._holdout._rows._continuing import (
     Continuation,
@@ -27,7 +27,7 @@ from skholdout._holdout._rows._earlier_use import (
 )
 from skholdout._holdout._rows._first_format import first_difference
 from skholdout._holdout._rows._keys import spelling_of
-from skholdout._holdout._rows._past import OtherHoldoutError, Past
+from skholdout._holdout._rows._past import OtherHoldoutError, Past, agreement_with
 from skholdout._holdout._rows._split import (
     Mask,
     Split,
@@ -35,6 +35,7 @@ from skholdout._holdout._rows._split import (
     make_split,
     reserve_mask,
 )
+from skholdout._holdout._rows._strata import refines_strata
 from skholdout._validation import reserve_share
 from skholdout.exceptions import HoldoutMisuseError
 from skholdout.ledger import Account, Ledger, Record
@@ -42,6 +43,10 @@ from skholdout.ledger import Account, Ledger, Record
 T = TypeVar("T")
 
 _IDENTITY = {"version": 2}
+_RELABELLED = (
+    "The holdout was stratified on other labels, so within today's classes it is no random sample. "
+    "For a guarantee, seal the labels that the account began with, or hold out new rows."
+)
 _WAYS_ON = {
     "drawn": (
         "seal its rows again, in their order and with the same settings. Columns and labels may "
@@ -62,6 +67,8 @@ class Opened:
     notes: tuple[str, ...]
     alerts: tuple[str, ...]
     """What the user should hear before any search is run."""
+    flaws: tuple[str, ...]
+    """Why no statement on this table is guaranteed."""
 
 
 def find_account(ledger: Ledger, name: str) -> HoldoutAccount | None:
@@ -105,7 +112,8 @@ def open_split(
         )
     is_new = not (past.records or past.is_first_format)
     alerts, doubts = _earlier_use(handle, plan.split, is_new)
-    return Opened(handle, plan.split, mask, (*notes, *doubts), tuple(alerts)), prepared
+    flaws = (_RELABELLED,) * (request.stratified and not _keeps_strata(plan.split, past))
+    return Opened(handle, plan.split, mask, (*notes, *doubts), (*alerts, *flaws), flaws), prepared
 
 
 def _plan(
@@ -126,6 +134,16 @@ def _plan(
         except OtherHoldoutError as difference:
             raise _refusal(name, str(difference), past) from None
     return named, Past(_IDENTITY, []), Continuation(make_split(request))
+
+
+def _keeps_strata(split: Split, past: Past) -> bool:
+    first = next((one for one in past.records if "stratified" in one["sampling"]), None)
+    if first is None:
+        return True
+    n_rows = min(first["n_rows"], len(split.table))
+    if "strata" in first:
+        return refines_strata(split, n_rows, first["strata"])
+    return agreement_with(split, first, split.held[split.held < n_rows]).labels
 
 
 def _refusal(name: str, difference: str, past: Past) -> HoldoutMisuseError:
@@ -212,15 +230,13 @@ def _earlier_use(
             and first_difference(past.identity, split.table) is None
         ):
             reasons.append(compromise(account, other.name, seen=False))
-        elif split.id_hashes is not None and _knows_ids(past, split.id_hashes):
+        elif split.id_hashes is not None and any(
+            record["first_row_number"] is None and _records.knows_ids(record, split.id_hashes)
+            for record in past.records[-1:]
+            if "ids" in record
+        ):
             notes.append(
                 f"The account {other.name!r} has the same ids, with other labels and columns. If "
                 "they name the same rows, what was learned through it is not covered."
             )
     return reasons[:1], [] if reasons else notes
-
-
-def _knows_ids(past: Past, id_hashes: Hashes) -> bool:
-    record = past.records[-1] if past.records else past.identity
-    watched = np.array([int(key, 16) for key in record.get("id_labels", ())], np.uint64)
-    return record.get("first_row_number") is None and bool(np.isin(watched, id_hashes).any())

@@ -1,22 +1,19 @@
 """What an account remembers of each table that it was sealed on. None of it is ever shown."""
 
-from collections import Counter
-from typing import Any
-
 import numpy as np
 
 from skholdout._holdout._account import HoldoutAccount
-from skholdout._holdout._hashing import Hashes, cell_hashes, digest, loose_columns
+from skholdout._holdout._hashing import Hashes, digest
 from skholdout._holdout._rows._keys import whole_numbers
 from skholdout._holdout._rows._marks import anchors, column_marks
 from skholdout._holdout._rows._sketches import Piece, sketch
 from skholdout._holdout._rows._split import Split
-from skholdout._holdout._rows._strata import locked_positions
+from skholdout._holdout._rows._strata import locked_positions, strata_digest
 from skholdout._holdout._rows._witnesses import witnesses
 from skholdout.ledger import Record
 
 _KIND = "rows"
-_WATCHED_IDS = 256
+_WATCHED_IDS = 128
 _LATEST_COMPARED = 8
 
 
@@ -62,19 +59,26 @@ def settings_record(split: Split) -> Record:
 
 
 def split_record(split: Split) -> Record:
+    # Where the one column may be the id, a row's hash would give its label away.
+    unwatched = split.duplicated | (split.id_hashes is not None and _has_one_column(split))
     record = settings_record(split) | {
         "digest": split_digest(split),
         "marks": column_marks(split.table, np.sort(split.held)),
-        "witnesses": witnesses(split.development_hashes, split.duplicated, split.holdout_hashes),
+        "witnesses": witnesses(split.development_hashes, unwatched, split.holdout_hashes),
         "sketch": sketch(pieces_of(split)),
     }
     if split.request.stratified and split.request.way == "drawn":
         record["positions"] = locked_positions(split)
+    if split.request.stratified:
+        record["strata"] = strata_digest(split)
     if split.request.ordered:
         record |= {"start": int(split.held[0]), "anchor": int(anchors(split.holdout)[0])}
     if split.id_hashes is not None:
         record |= {
-            "id_labels": _watched(labels_by_id(split, loose_labels(split))),
+            "ids": np.unique(split.id_hashes[split.kept])[:_WATCHED_IDS]
+            .astype("<u8")
+            .tobytes()
+            .hex(),
             "first_row_number": first_row_number(split),
             "tail": tail_digest(split),
         }
@@ -89,20 +93,9 @@ def pieces_of(split: Split) -> list[Piece]:
     return pieces
 
 
-def loose_labels(split: Split) -> Hashes:
-    hashes, y = np.zeros(len(split.kept), np.uint64), split.development.y
-    for at, column in loose_columns(y, 64) if y is not None else ():
-        hashes += cell_hashes(column.view(np.uint64), np.array([at]))
-    return hashes
-
-
-def labels_by_id(split: Split, labels: Hashes) -> dict[int, int]:
-    """Map each development id to its label, or to the least one if it has several rows."""
-    assert split.id_hashes is not None
-    order = np.argsort(labels)[::-1]
-    return dict(
-        zip(split.id_hashes[split.kept][order].tolist(), labels[order].tolist(), strict=True)
-    )
+def knows_ids(record: Record, id_hashes: Hashes) -> bool:
+    watched = np.frombuffer(bytes.fromhex(record.get("ids", "")), "<u8")
+    return bool(np.isin(watched, id_hashes).any())
 
 
 def first_row_number(split: Split) -> int | None:
@@ -117,15 +110,14 @@ def table_hashes(split: Split) -> Hashes:
     return hashes
 
 
+def _has_one_column(split: Split) -> bool:
+    X = split.table.X
+    return (
+        np.prod(X.shape[1:]) == 1
+        if hasattr(X, "shape")
+        else not isinstance(X[0], list | tuple | dict)
+    )
+
+
 def tail_digest(split: Split) -> str:
     return digest(table_hashes(split)[-16:])
-
-
-def _watched(labels: dict[int, int]) -> dict[str, Any]:
-    """Pick a few ids, so that rare labels are among them."""
-    seen: Counter[int] = Counter()
-    ranked = []
-    for key in np.sort(np.fromiter(labels, np.uint64))[: 2**16].tolist():
-        seen[labels[key]] += 1
-        ranked.append((seen[labels[key]], key))
-    return {hex(key): hex(labels[key]) for _, key in sorted(ranked)[:_WATCHED_IDS]}

@@ -165,7 +165,7 @@ def seal_table(
             len(split.holdout): int(held_sum[0]),
             len(split.holdout) + len(hashes): int((held_sum + hashes.sum())[0]),
         },
-        flaws=flaws,
+        flaws=(*opened.flaws, *flaws),
         notes=(*opened.notes, *notes, *alerts),
         held=contents,
     )

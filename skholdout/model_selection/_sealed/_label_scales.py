@@ -41,7 +41,7 @@ def refuse_stale_labels(earlier: Sequence[Span], seen: Predictions) -> None:
     if distance(now) > max(now[1] / 4, 3 * distance(then)):
         raise HoldoutMisuseError(
             f"The labels have changed since this model was fitted: their mean was {then[0]:.3g} "
-            f"and is now about {now[0]:.3g}, while the model predicts {mean:.3g} on average. Fit it "
+            f"and is now about {now[0]:.3g}, while the model predicts about {mean:.3g}. Fit it "
             "again on today's labels; or seal the labels as they were, and transform them inside "
             "the new model with TransformedTargetRegressor. Nothing was charged."
         )

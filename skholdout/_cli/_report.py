@@ -4,11 +4,8 @@ from datetime import UTC, datetime
 
 from skholdout._cli._accounts import history_columns, status_record
 from skholdout._cli._tables import records_of
-from skholdout._holdout import (
-    HOLDOUT_KIND,
-    MECHANISM_KIND,
-    statements_of,
-)
+from skholdout._holdout._account import HOLDOUT_KIND, MECHANISM_KIND
+from skholdout._holdout._history import statements_of
 from skholdout._version import __version__
 from skholdout.accounting import PRIVACY_KIND
 from skholdout.ledger import Account, Record
@@ -29,7 +26,7 @@ _ASSUMPTIONS = {
     ],
     PRIVACY_KIND: [
         "Every release from the table was charged to this account.",
-        "Each domain was given, not read from the data.",
+        "Cells that were listed by hand were not chosen by looking at the rows.",
         "The ledger is complete: it was not edited, or restored from an older copy.",
     ],
 }
@@ -37,21 +34,23 @@ _ASSUMPTIONS = {
 # Named one by one, so that nothing else in an entry can reach a reviewer.
 _FROM_HISTORY = (
     *("number", "kind", "time", "label", "metric", "slice", "model", "fingerprint"),
-    *("answer", "low", "high", "passed", "confidence_level", "guaranteed"),
+    *("answer", "low", "high", "passed", "confidence_level", "guaranteed", "approximate"),
+    *("source", "guess", "bits"),
 )
 _FROM_ENTRY = (
     *("claim", "holdout_size", "n_rows", "parameters", "method", "final", "n_queries"),
-    *("reason", "verified", "assumes", "notes"),
+    *("reason", "verified", "assumes", "notes", "trusted", "corrected", "basis"),
+    *("development_low", "development_high", "detectable"),
 )
 
 
-def dossier_of(account: Account, entries: list[Record], confidence_level: float | None) -> Record:
+def report_of(account: Account, entries: list[Record], confidence_level: float | None) -> Record:
     history = records_of(history_columns(account, entries, confidence_level))
     return {
         "format": 1,
         "skholdout": __version__,
         "written": datetime.now(UTC).isoformat(timespec="seconds"),
-        "account": status_record(account),
+        "account": status_record(account, entries),
         "assumes": _ASSUMPTIONS[account.kind],
         "statements": _statements(history, entries) if account.kind == HOLDOUT_KIND else [],
         "history": history,
