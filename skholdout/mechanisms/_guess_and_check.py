@@ -250,7 +250,7 @@ def usable_step(name: str, step: float, query: Query) -> float:
 def check_at_tolerance(
     call: Call, values: Floats, guesses: Floats, tolerance: float, mistakes_left: float = math.inf
 ) -> None:
-    """Answer until ``mistakes_left`` guesses are wrong. If the values end before the guesses, fail."""
+    """Answer until ``mistakes_left`` guesses are wrong. Fail if the values end too soon."""
     symbols = symbols_of(values, guesses[: len(values)], tolerance)
     wrong_at = np.flatnonzero(symbols)
     halts = len(wrong_at) >= mistakes_left
