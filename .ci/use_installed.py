@@ -17,7 +17,7 @@ import skholdout
 
 assert "site-packages" in skholdout.__file__
 assert files(skholdout).joinpath("py.typed").is_file()
-assert not any(map(find_spec, ["pandas", "matplotlib", "statsmodels"]))
+assert not any(map(find_spec, ["pandas", "statsmodels"]))
 
 checkout = Path(sys.argv.pop())
 warnings.simplefilter("error", UserWarning)

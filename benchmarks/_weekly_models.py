@@ -122,7 +122,11 @@ def _fit(name, draw):
     rng = np.random.default_rng(draw)
     order = rng.permutation(len(y))
     X, y, side = X[order], y[order], side[order]
-    development, is_number, outputs = (X[:n_development], y[:n_development]), y.dtype.kind == "f", []
+    development, is_number, outputs = (
+        (X[:n_development], y[:n_development]),
+        y.dtype.kind == "f",
+        [],
+    )
     for week in range(N_WEEKS):  # which tend to get better
         model = (LGBMRegressor if is_number else LGBMClassifier)(
             n_estimators=int(15 + 2.5 * week * rng.uniform(0.5, 1.2)),

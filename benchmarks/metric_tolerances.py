@@ -4,13 +4,13 @@ import warnings
 
 import numpy as np
 from scipy.special import expit, softmax
+from skholdout.model_selection._models import Trial
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import cohen_kappa_score, make_scorer
 
 from benchmarks._harness import report
 from skholdout._holdout import Rows
 from skholdout._metrics import Sampling
-from skholdout.model_selection._models import Trial
 from skholdout.model_selection._scoring import resolve_scoring
 
 N_FOLD, N_HOLDOUT, N_FOLDS, N_HOLDOUTS = 400, 500, 150, 150

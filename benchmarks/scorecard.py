@@ -28,7 +28,9 @@ N_DRAWS, N_RESAMPLES, N_CHECKS = 3, 300, 8
 def scores(data, model, rows):
     """scikit-learn's own scores, in the order of a report's rows."""
     parts = [rows, *(rows[data.X[rows, 1] == side] for side in (0, 1))]
-    return np.array([get_scorer(m)(model, data.X[p], data.y[p]) for p in parts for m in data.metrics])
+    return np.array(
+        [get_scorer(m)(model, data.X[p], data.y[p]) for p in parts for m in data.metrics]
+    )
 
 
 def account(data, seed):
@@ -39,7 +41,7 @@ def account(data, seed):
 
 def gains(data, cv, models, seed):
     """Count the passes of checks that the better cross-validated of two models is the better."""
-    scorer, passed = GuessAndCheckScorer(cv, data.metrics[1]), 0
+    scorer, passed = GuessAndCheckScorer(cv, data.metrics[2]), 0
     for pair in np.random.default_rng(seed).permutation(N_WEEKS)[: 2 * N_CHECKS].reshape(-1, 2):
         old, new = sorted((models[i] for i in pair), key=lambda model: model.guess)
         passed += scorer.check(new, beats=old).passed
@@ -52,9 +54,13 @@ def study(data, seed, bootstrap, truth):
         cv, models = account(data, seed)
         reports = [cv.report(model, metrics, by=by) for model in models]
         last = reports[-1]
-        figures[f"width, {count}"] = np.array([row.high - row.low for row in last]) / bootstrap[:count]
+        figures[f"width, {count}"] = (
+            np.array([row.high - row.low for row in last]) / bootstrap[:count]
+        )
         figures[f"bits, {count}"] = cv.status().bits
-        figures[f"misses, {count}"] = any(not c.low <= t <= c.high for c, t in zip(last, truth, strict=False))
+        figures[f"misses, {count}"] = any(
+            not c.low <= t <= c.high for c, t in zip(last, truth, strict=False)
+        )
         if by is None:
             final = GuessAndCheckScorer(cv, metrics[0]).certify(models[-1], final=True)
             figures["final"] = (final.high - final.low) / bootstrap[0]
@@ -62,7 +68,7 @@ def study(data, seed, bootstrap, truth):
     figures["holdout's error"] = scores(data, models[-1], data.held(seed)) - truth
     unreported, fresh = account(data, seed)
     for one, other, rows in zip(models, fresh, reports, strict=True):
-        one.guess = other.guess = rows[1].guess
+        one.guess = other.guess = rows[2].guess
     figures["gains"] = gains(data, cv, models, seed), gains(data, unreported, fresh, seed)
     return figures
 
@@ -96,7 +102,9 @@ def scorecards(name, n_holdouts):
     ours, unreported = np.sum(found["gains"], axis=0)
     report(f"{name}: gains confirmed, {ours} of {unreported}", ours / unreported, at_least=0.9)
     report(f"{name}: a final interval", np.median(found["final"]), at_most=1.35)
-    errors = [np.sqrt(np.mean(np.square(found[key]), axis=0)) for key in ("error", "holdout's error")]
+    errors = [
+        np.sqrt(np.mean(np.square(found[key]), axis=0)) for key in ("error", "holdout's error")
+    ]
     report(f"{name}: error over the holdout's", np.median(errors[0] / errors[1]), at_most=0.75)
 
 
@@ -120,7 +128,9 @@ def rare_searches(n_searches=100):
         at, cv = np.random.default_rng(seed).permutation(len(y))[:8000], ReusableHoldoutCV()
         model = LGBMClassifier(n_estimators=25, n_jobs=1, verbose=-1)
         grid = {"num_leaves": [2, 4, 16], "min_child_samples": [5, 40]}
-        search = GridSearchCV(model, grid, cv=cv, scoring=GuessAndCheckScorer(cv, "average_precision"))
+        search = GridSearchCV(
+            model, grid, cv=cv, scoring=GuessAndCheckScorer(cv, "average_precision")
+        )
         search.fit(*cv.seal(pd.DataFrame(X[at]), y[at]))
         return cv.status().n_wrong > 0
 

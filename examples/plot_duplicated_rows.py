@@ -21,7 +21,7 @@ X, X_fresh, y, y_fresh = train_test_split(X, y, test_size=2000, random_state=0)
 X, X_test, y, y_test = train_test_split(X, y, test_size=2000, random_state=0)
 tripled = shuffle(list(X.index) * 3, random_state=0)
 
-cv = ReusableHoldoutCV()
+cv = ReusableHoldoutCV(reserve=0)
 X_dev, y_dev = cv.seal(X.loc[tripled], y.loc[tripled], holdout=(X_test, y_test))
 scorer = GuessAndCheckScorer(cv, tolerance=0.02)
 

@@ -21,7 +21,7 @@ from skholdout import GuessAndCheckScorer, HoldoutDisplay, ReusableHoldoutCV
 rng = np.random.default_rng(0)
 X, y = rng.normal(size=(1000, 2000)), rng.integers(2, size=1000)
 
-cv = ReusableHoldoutCV(holdout_size=0.5)
+cv = ReusableHoldoutCV(holdout_size=0.5, reserve=0, ledger="leaky-selection.db")
 X_dev, y_dev = cv.seal(X, y)
 selection = FrozenEstimator(SelectKBest(k=100).fit(X_dev, y_dev))  # the mistake
 pipeline = make_pipeline(selection, LogisticRegression())
@@ -34,9 +34,9 @@ print(f"Plain cross-validation: {plain.best_score_:.3f}")
 # An answer is within the tolerance of the holdout's score. On folds this small the automatic
 # tolerance is wide, so ask for a narrow one.
 
-scorer = GuessAndCheckScorer(cv, tolerance=0.04)
+scorer = GuessAndCheckScorer(cv, tolerance=0.04, max_wrong=None)
 protected = GridSearchCV(pipeline, grid, cv=cv, scoring=scorer).fit(X_dev, y_dev)
-certificate = scorer.certify(protected)
+certificate = scorer.certify(protected, trusted=True)  # the selection saw no sealed row
 print(f"Protected search: {protected.best_score_:.3f}")
 print(certificate)
 

@@ -73,12 +73,13 @@ split = [once(m, X_test[rows], y_test[rows]) for (m, _), rows in zip(weekly, pie
 # %%
 # The reusable holdout. Changes are chosen on the development rows, and each week's model is
 # certified with its development score as the guess. The last week spends all that is left.
-cv = ReusableHoldoutCV()
+# The models are built by hand, so the team vouches that they never saw the sealed rows.
+cv = ReusableHoldoutCV(ledger="weekly-models.db")
 cv.seal(X_dev, y_dev, holdout=(X_test, y_test))
 scorer = GuessAndCheckScorer(cv)
 ours = []
 for week, (model, guess) in enumerate(weekly, start=1):
-    result = scorer.certify(model, guess=guess, final=week == WEEKS, label=f"week {week}")
+    result = scorer.certify(model, guess=guess, final=week == WEEKS, trusted=True)
     ours.append((model.true_accuracy(), result.score, result.low, result.high))
 print(result)
 

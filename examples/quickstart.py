@@ -2,13 +2,16 @@
 Reuse one holdout
 =================
 
-Tune three models in turn against one sealed holdout, keep each only if a check shows that it is
-better, and end with a report. All of its statements hold together. The rows are scikit-learn's
-handwritten digits. To use your own table, install pandas and run
+Seal a holdout. Then, round after round, train or tune a model, report its scores, and keep it only
+if a check shows that it is better. End with one final report. All of these statements hold together.
+
+The account is kept in a ledger in the working folder, so a second run prints the same statements.
+The rows are scikit-learn's handwritten digits. To use your own table, install pandas and run
 ``python examples/quickstart.py TABLE.csv LABEL_COLUMN``.
 """
 
 import argparse
+from pathlib import Path
 
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.datasets import load_digits
@@ -16,7 +19,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
@@ -24,13 +27,13 @@ from skholdout import GuessAndCheckScorer, ReusableHoldoutCV
 
 
 def load_table():
-    """Return the rows, their labels, and a step that turns rows into numbers."""
-    parser = argparse.ArgumentParser(description="Reuse one holdout for three searches.")
+    """Return the rows, their labels, and a step that turns rows into numbers, and a ledger."""
+    parser = argparse.ArgumentParser(description="Reuse one holdout for three rounds.")
     parser.add_argument("table", nargs="?", help="a comma-separated file with a header row")
     parser.add_argument("label", nargs="?", help="the column of class labels")
     arguments = parser.parse_args()
     if arguments.table is None:
-        return *load_digits(return_X_y=True), StandardScaler()
+        return *load_digits(return_X_y=True), StandardScaler(), "quickstart.db"
 
     import pandas as pd
 
@@ -42,33 +45,31 @@ def load_table():
         (numbers, make_column_selector(dtype_include="number")),
         remainder=OneHotEncoder(handle_unknown="ignore"),
     )
-    return table, table.pop(arguments.label), columns
+    return table, table.pop(arguments.label), columns, f"{Path(arguments.table).name}.db"
 
 
-X, y, columns = load_table()
+X, y, columns, ledger = load_table()
 
-cv = ReusableHoldoutCV(n_splits=3, holdout_size=0.3)  # add ledger="study.db" to keep the account
+cv = ReusableHoldoutCV(n_splits=3, holdout_size=0.3, ledger=ledger)
 X_dev, y_dev = cv.seal(X, y)  # the holdout rows are now out of reach
 scorer = GuessAndCheckScorer(cv, scoring="accuracy")
+metrics = ["accuracy", "f1_macro"]
 
-rounds = {
-    "tree": (DecisionTreeClassifier(random_state=0), {"model__max_depth": [2, 4, 8]}),
-    "linear": (LogisticRegression(max_iter=1000), {"model__C": [0.01, 0.1, 1]}),
-    "neighbours": (KNeighborsClassifier(), {"model__n_neighbors": [3, 15]}),
+first = champion = cv.train(make_pipeline(columns, DecisionTreeClassifier(random_state=0)))
+print(cv.report(first, metrics, label="tree"), end="\n\n")
+
+linear = make_pipeline(columns, LogisticRegression(max_iter=1000))
+search = GridSearchCV(linear, {"logisticregression__C": [0.1, 1]}, cv=cv, scoring=scorer, n_jobs=2)
+challengers = {
+    "linear": search.fit(X_dev, y_dev),
+    "neighbours": cv.train(make_pipeline(columns, KNeighborsClassifier())),
 }
-baseline = champion = None
-for name, (model, grid) in rounds.items():
-    pipeline = Pipeline([("columns", columns), ("model", model)])
-    search = GridSearchCV(pipeline, grid, cv=cv, scoring=scorer, n_jobs=2).fit(X_dev, y_dev)
-    if champion is None:
-        baseline = champion = search
-        print(f"{name}: {scorer.certify(search)}")
-    elif scorer.check(search, beats=champion):  # passes only if the gain is real
-        champion = search
-        print(f"{name}: beats the best so far, and replaces it")
-    else:
-        print(f"{name}: not shown to beat the best so far")
+for name, model in challengers.items():
+    print(cv.report(model, metrics, label=name))  # confirms the cross-validated scores
+    verdict = scorer.check(model, beats=champion, label=name)  # passes only if the gain is real
+    print(verdict, end="\n\n")
+    if verdict:
+        champion = model
 
-# The last look spends all that is left, which makes its intervals the narrowest.
-models = {"champion": champion, "baseline": baseline}
-print(cv.report(models, scoring="accuracy", baseline="baseline", final=True))
+# The last look spends all that is left, and gives the holdout's own scores.
+print(cv.report({"champion": champion, "first": first}, metrics, baseline="first", final=True))

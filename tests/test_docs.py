@@ -18,24 +18,6 @@ PAGES = [
     for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
     if "_build" not in page.parts and BLOCK.search(page.read_text(encoding="utf-8"))
 ]
-FIRST_RELEASE_PAGES = [
-    "README.md",
-    "docs/formats/summary.md",
-    "docs/guide/choosing-epsilon.md",
-    "docs/guide/choosing-holdout.md",
-    "docs/guide/decision-lists.md",
-    "docs/guide/domains.md",
-    "docs/guide/features.md",
-    "docs/guide/holdout-data.md",
-    "docs/guide/holdout.md",
-    "docs/guide/large-tables.md",
-    "docs/guide/ledgers.md",
-    "docs/guide/marginals.md",
-    "docs/guide/mechanisms.md",
-    "docs/guide/metrics.md",
-    "docs/guide/privacy-budgets.md",
-    "docs/guide/searches.md",
-]
 
 
 @pytest.fixture(autouse=True)
@@ -46,11 +28,11 @@ def _empty_folder(tmp_path, monkeypatch):
     plt.close("all")
 
 
-def run_blocks(page):
+def run_blocks(page, optimize=0):
     text, namespace = page.read_text(encoding="utf-8"), {"__name__": "__page__"}
     for block in BLOCK.finditer(text):
         padding = "\n" * text.count("\n", 0, block.start(1))  # so tracebacks name the right line
-        exec(compile(padding + block[1], str(page), "exec"), namespace)
+        exec(compile(padding + block[1], str(page), "exec", optimize=optimize), namespace)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -59,10 +41,23 @@ def test_page_runs(page):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", FIRST_RELEASE_PAGES)
-def test_a_page_of_the_first_release_still_runs(release_folder, page):
-    assert BLOCK.search((release_folder(1) / page).read_text(encoding="utf-8"))
-    run_blocks(release_folder(1) / page)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_page_runs_twice_in_one_folder(page):
+    run_blocks(page)
+    run_blocks(page)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("release", [1, 2])
+def test_the_pages_of_a_release_still_run(release_folder, release, tmp_path, monkeypatch):
+    """But for their assertions: what has no ledger, say, is no longer guaranteed."""
+    pages = list(release_folder(release).rglob("*.md"))
+    assert sum(bool(BLOCK.search(page.read_text(encoding="utf-8"))) for page in pages) > 10
+    for number, page in enumerate(pages):
+        (tmp_path / str(number)).mkdir()
+        monkeypatch.chdir(tmp_path / str(number))
+        run_blocks(page, optimize=1)
 
 
 def test_docstring_examples():

@@ -1,6 +1,8 @@
 """``skholdout report`` gives a reviewer every statement, and nothing that is not theirs to see."""
 
+import errno
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -85,16 +87,16 @@ def test_the_json_has_every_statement_with_its_evidence(report, study):
 
 def test_the_page_says_what_the_json_does(report, study):
     page, dossier = report(study.path), report(study.path, "--format", "json")
-    assert page.count("section") == len(dossier["statements"]) == 7
+    assert len(dossier["statements"]) == 7
+    headings = ["Latest scorecard", "Gates passed: 1 of 2", "What is guaranteed", "Bits revealed"]
+    assert sorted(headings, key=page.text.index) == headings
     for statement in dossier["statements"]:
         texts = [*statement["fingerprint"].split(), *statement["verified"], *statement["assumes"]]
         assert all(text in page.text for text in [*texts, *dossier["assumes"]])
     for certificate in study.certificates:
         assert f"[{certificate.low:.4g}, {certificate.high:.4g}]" in page.text
     assert "not claimed" in page.text
-    assert page.count("section", "quiet") == 1
     assert page.count("svg") == 2  # accuracy, and the bits
-    assert page.count("path", "sure") == 2
 
 
 def test_the_page_loads_nothing_and_users_text_stays_text(report, study):
@@ -125,7 +127,8 @@ def test_a_withdrawn_guarantee_is_not_reported_as_one(report, study, tmp_path):
     entry = {"kind": "withdrawal", "fingerprint": model, "reason": "It saw the holdout."}
     ledger.charge(ledger.accounts()[0].uid, lambda account: Charge(account.state, [entry]))
     page = report(ledger.path)
-    assert (page.count("section", "unsure"), page.text.count("It saw the holdout.")) == (2, 2)
+    assert page.count("td", "n not-guaranteed") == 2
+    assert page.text.index("It saw the holdout.") < page.text.index("What is guaranteed")
 
 
 def test_an_account_that_was_used_without_seal_says_so(report, tmp_path):
@@ -138,12 +141,12 @@ def test_an_account_that_was_used_without_seal_says_so(report, tmp_path):
 
 @pytest.mark.parametrize("name", ["array", "ordered", "questions", "survey"])
 def test_a_ledger_of_the_first_release_is_reported_unchanged(report, name, tmp_path):
-    path = shutil.copy(FIXTURES / "study.db", tmp_path)
+    path = shutil.copy(FIXTURES / "1" / "study.db", tmp_path)
     page = report(path, "--name", name)
     assert page.count("svg") >= 1
-    assert page.count("section") == (2 if name in work.STUDIES else 0)
+    assert ("Every statement (2)" in page.text) == (name in work.STUDIES)
     assert report(path, "--name", name, "--format", "json")["history"]
-    assert (tmp_path / "study.db").read_bytes() == (FIXTURES / "study.db").read_bytes()
+    assert (tmp_path / "study.db").read_bytes() == (FIXTURES / "1" / "study.db").read_bytes()
 
 
 def test_an_empty_account_is_reported(report, tmp_path):
@@ -161,6 +164,16 @@ def test_a_bad_output_is_explained_and_harms_no_ledger(study, tmp_path, capsys):
     assert study.path.read_bytes() == before
 
 
+def test_an_old_report_is_kept_if_the_new_one_cannot_be_written(study, tmp_path, monkeypatch):
+    def full_disk(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (tmp_path / "report.html").write_text("old")
+    monkeypatch.setattr(os, "fsync", full_disk)
+    assert main(["report", str(study.path), "-o", str(tmp_path / "report.html")]) == 1
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
 def test_the_command_never_imports_scikit_learn():
     program = """
 import sys
@@ -168,9 +181,9 @@ from skholdout._cli import main
 for command in ("status", "history", "report"):
     for name in ("array", "questions", "survey"):
         assert main([command, sys.argv[1], "--name", name]) == 0
-assert not {"sklearn", "matplotlib", "pandas"} & set(sys.modules)
+assert not {"sklearn", "pandas"} & set(sys.modules)
 """
     done = subprocess.run(
-        [sys.executable, "-c", program, FIXTURES / "study.db"], capture_output=True
+        [sys.executable, "-c", program, FIXTURES / "1" / "study.db"], capture_output=True
     )
     assert done.returncode == 0, done.stderr

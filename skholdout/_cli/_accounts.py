@@ -42,7 +42,8 @@ def status_record(account: Account, entries: list[Record]) -> dict[str, Any]:
     else:
         state = AccountState.of(account)
         reason = " ".join(state.breaches) or None
-        used = asdict(state.status()) | {"closed": state.closed, "compromised": reason}
+        status = state.status() if account.kind == HOLDOUT_KIND else state.transcript.status()
+        used = asdict(status) | {"closed": state.closed, "compromised": reason}
         used["opened"] = state.notes.get("opened")
     return {"kind": account.kind, "name": account.name, **used}
 

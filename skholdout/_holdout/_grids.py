@@ -45,18 +45,18 @@ class Grid:
     error: float
     score_range: Span
     step: float
-    margins: Span
-    """How far below and above the guess a score may be, and the cell not shift."""
+    margin: float
+    """How far from the guess a score may be, and the cell not shift."""
     widenings_per_doubling: int
 
     def show(self, cell: Cell, log_alpha: float) -> Shown:
         error, quantile = self._error(cell.widening), normal_quantile(log_alpha)
         centre = self.scale(self.guess) + cell.shift * self.step * error
-        down, up = (self.step / 2, self.step / 2) if cell.shift else self.margins
+        margin = self.step / 2 if cell.shift else self.margin
         shown = (
             self.scale.inverse(centre) if cell.shift else self.guess,
-            self.scale.inverse(centre - (down + quantile * self.forecast.below) * error),
-            self.scale.inverse(centre + (up + quantile * self.forecast.above) * error),
+            self.scale.inverse(centre - (margin + quantile * self.forecast.below) * error),
+            self.scale.inverse(centre + (margin + quantile * self.forecast.above) * error),
         )
         return Shown(
             *(min(max(value, self.score_range[0]), self.score_range[1]) for value in shown)
@@ -77,7 +77,7 @@ class Grid:
             distance = (self.scale(secret.score) - self.scale(self.guess)) / self._error(widening)
             # A cell that has shifted stays so, or a search for the level might never settle.
             has_shifted = least.shift and widening == least.widening
-            is_near = -self.margins[0] <= distance <= self.margins[1] and not has_shifted
+            is_near = abs(distance) <= self.margin and not has_shifted
             for shift in (*[0] * is_near, round(distance / self.step)):
                 if self.show(Cell(shift, widening), log_alpha).contains(bounds):
                     return Cell(shift, widening)

@@ -26,8 +26,6 @@ _FIRST_MISS = {"out_of_sample": 0.1, "unknown": 0.2}
 _MISS_DECAY = 1.25
 # A near miss is cheap, and stretches the margins from then on.
 _STRETCH, _MOST_STRETCHES = 1.25, 3
-# In standard errors: a refit has more rows than its folds had, and tends to score higher.
-_REFIT_GAIN = 0.3
 _SHIFTS_KEPT = 64
 _MOST_ROUNDS = 1000
 
@@ -207,14 +205,13 @@ class Step:
             place = forecast, guess, scale, error, claim.score_range
             if self.look is Look.CONFIRM:
                 margin = stretch * self._margin(claim, forecast)
-                gain = _REFIT_GAIN * (forecast.basis == "cross-validation" and not claim.is_paired)
-                grids.append(Grid(*place, margin, (margin - gain, margin + gain), 3))
+                grids.append(Grid(*place, margin, margin, 3))
                 continue
             step = FINE_STEP * normal_quantile(self._log_spent(state))
             if claim.interval.binomial and claim.slice is None:  # the size of a slice is a secret
                 grids.append(BinomialGrid(forecast, guess, step, round(self.n_rows)))
             else:
-                grids.append(Grid(*place, step, (step / 2, step / 2), 6))
+                grids.append(Grid(*place, step, step / 2, 6))
         return grids
 
     def _scale(self, claim: Claim, forecast: Forecast) -> tuple[Scale, float]:

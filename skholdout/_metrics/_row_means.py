@@ -14,6 +14,7 @@ from skholdout._metrics._approximate import Bounds, Linearisation, root_bounds, 
 from skholdout._metrics._losses import is_halved
 from skholdout._metrics._metric import Interval, Metric, bound_mean, difference_range, rounded_up
 from skholdout._metrics._predictions import Classes, Predictions, mixed_labels
+from skholdout.exceptions import InvalidParameterError
 
 # A skewed loss often has a larger value in the holdout than any in a fold.
 HEAVY_TAIL = 12.0
@@ -143,6 +144,14 @@ class Graded(RowMean):
 
     def covers(self, y_ndim: int, classes: Classes | None) -> bool:
         return True
+
+    def check(self, development: Predictions) -> None:
+        (low, high), grades = self.value_range, development.output
+        if not self.is_clipped and not low <= grades.min() <= grades.max() <= high:
+            raise InvalidParameterError(
+                f"The development rows have grades from {grades.min():g} to {grades.max():g}, "
+                f"outside score_range=({low:g}, {high:g}). Give the range of all possible grades."
+            )
 
     def prepare(self, seen: Predictions) -> Predictions:
         return super().prepare(replace(seen, output=self.grade(seen), classes=()))

@@ -8,7 +8,7 @@ import uuid
 from multiprocessing.util import Finalize
 
 from skholdout.exceptions import InvalidParameterError, LedgerError
-from skholdout.ledger._passwords import redact
+from skholdout.ledger._passwords import redact, remembered_secrets
 from skholdout.ledger._postgres import PostgresLedger
 from skholdout.ledger._protocol import Ledger
 from skholdout.ledger._sqlite import SQLiteLedger
@@ -56,7 +56,7 @@ def open_ledger(address: str | os.PathLike[str] | Ledger | None) -> Ledger:
 
 
 def _checked_url(url: str) -> str:
-    if _PASSWORD.search(url):
+    if _PASSWORD.search(url) or {"pwd", "passwd"} & remembered_secrets(url).keys():
         raise InvalidParameterError(
             "The ledger's URL has a password where PostgreSQL would not look for one. Write "
             "postgresql://user:password@host/database, or use a ~/.pgpass file."

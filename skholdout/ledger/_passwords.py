@@ -15,8 +15,9 @@ _HARMLESS = re.compile(
     "|ssl(mode|cert|key|rootcert|crl|crldir|sni|negotiation|certmode|_m(in|ax)_protocol_version)"
     "|gssencmode|krbsrvname|channel_binding|require_auth|target_session_attrs|load_balance_hosts"
 )
-_SEARCH_PATH = re.compile(r"\s*(-c\s*|--)search.path=(\\.|[^\s=\\])+\s*", re.IGNORECASE)
-_SECRET_START = re.compile(rf"[?&](?!(?:{_HARMLESS.pattern})=)[\w%]+=")
+# A setting with a dot in its name is an application's own, and may hold anything.
+_SERVER_SETTING = re.compile(r"(?<!\S)(-c\s*|--)[\w-]+=(\\.|[^\s=\\])+(?!\S)")
+_SECRET_START = re.compile(r"[?&]\w*(password|secret)=")
 
 _secrets_by_url: dict[str, dict[str, str]] = {}
 
@@ -47,12 +48,12 @@ def redact(address: A) -> A:
         name, value = unquote(name).lower(), unquote(value)
         if _HARMLESS.fullmatch(name):
             kept.append(parameter)
-        elif name == "options":  # of which the schema tells one ledger from another
-            schema = " ".join(found[0].strip() for found in _SEARCH_PATH.finditer(value))
-            if schema == value.strip():
+        elif name == "options":
+            settings = " ".join(found[0] for found in _SERVER_SETTING.finditer(value))
+            if settings.split() == value.split():
                 kept.append(parameter)
             else:
-                kept += [f"options={quote(schema)}"] * bool(schema)
+                kept += [f"options={quote(settings)}"] * bool(settings)
                 secrets[name] = value
         else:
             secrets[name] = value

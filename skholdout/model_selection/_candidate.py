@@ -14,8 +14,8 @@ from skholdout._metrics._row_means import Graded
 from skholdout._rows import Indices, Rows, sample_positions
 from skholdout._withheld import run_withheld
 from skholdout.model_selection._description import model_label, model_settings
-from skholdout.model_selection._model import ITSELF, Model
-from skholdout.model_selection._origin import Origin, find_origin
+from skholdout.model_selection._model import ITSELF, Model, refuse_booster
+from skholdout.model_selection._origin import find_origin
 from skholdout.model_selection._outputs import Array
 from skholdout.model_selection._sealed._label_scales import refuse_stale_labels
 from skholdout.model_selection._sealed._seal import Seal
@@ -49,11 +49,12 @@ class Candidate:
     ) -> None:
         self._given, self._seal, self._development = given, seal, development
         contents = seal.contents()
-        if isinstance(given, StoredPredictions):
-            self.model: Model = Lookup(given, contents)
-        self.origin: Origin = find_origin(given, seal, development, trusted)
-        if not isinstance(given, StoredPredictions):
-            self.model = Model(self.origin.model, contents.sampling)
+        is_stored = isinstance(given, StoredPredictions)
+        refuse_booster(given)
+        self.origin = find_origin(given, seal, development, trusted)
+        self.model = (
+            Lookup(given, contents) if is_stored else Model(self.origin.model, contents.sampling)
+        )
         self.label, self.settings = (
             model_label(self.origin.model),
             model_settings(self.origin.model),
@@ -114,7 +115,7 @@ class Candidate:
             return sample
         # A function may be billed by the row, so it gets no more than the holdout has.
         size = max(contents.n_table - contents.n_development, _FEWEST_ROWS)
-        size -= 3 * _n_probed(size)
+        size -= 4 * _n_probed(size)
         return sample.take(sample_positions(sample, size, sampling.classes, sampling.ordered))
 
     def _own_outputs(self, rows: Rows, methods: list[str]) -> dict[str, Array]:
@@ -163,7 +164,7 @@ def _seen(metric: Metric, rows: Rows, raw: Predictions, basis: Basis) -> Seen:
 
 
 def _n_probed(n_rows: int) -> int:
-    return min(_MOST_PROBED, n_rows // 10)
+    return min(_MOST_PROBED, n_rows // 12)
 
 
 def _depends_on_batch(model: Model, rows: Rows, method: str, whole: Array) -> bool:
@@ -172,16 +173,20 @@ def _depends_on_batch(model: Model, rows: Rows, method: str, whole: Array) -> bo
     order = np.argsort(
         column if column.dtype.kind in "biuf" else [*map(str, column)], kind="stable"
     )
-    probed = order[len(order) - _n_probed(len(rows)) :]
+    count = _n_probed(len(rows))
+    high, low, enough = order[len(order) - count :], order[:count], min(3, 1 + count // 4)
 
-    def again() -> Array | None:
-        return run_withheld(lambda: model.outputs(rows.take(probed), [method])[method])
+    def output(batch: Indices) -> Array | None:
+        return run_withheld(lambda: model.outputs(rows.take(batch), [method])[method][:count])
 
-    first = again() if len(probed) > 1 else None
-    if first is None or _n_differing(whole[probed], first) < min(3, 1 + len(probed) // 4):
+    alone = output(high) if count > 1 else None
+    if alone is None or _n_differing(whole[high], alone) < enough:
         return False
-    # A model that answers at random differs from itself, whatever the batch.
-    return all((other := again()) is not None and not _n_differing(first, other) for _ in range(2))
+    # A model that answers at random differs from itself; or, if it is seeded, by position alone.
+    mixed, again = output(np.r_[high, low]), output(high)
+    if mixed is None or again is None:
+        return False
+    return _n_differing(alone, mixed) >= enough and not _n_differing(alone, again)
 
 
 def _n_differing(one: Array, other: Array) -> int:

@@ -195,12 +195,15 @@ def _all_classes(own: Classes, sealed: Classes | None) -> Classes:
     return tuple(sorted({*sealed, *own}))
 
 
-def _refuse_unusable(model: Any) -> None:
+def refuse_booster(model: Any) -> None:
     if (name := library_class(model)) in _WRAP:
         raise InvalidParameterError(
             f"An object of the class {name} does not say how to predict a table. Pass a function "
             f"in its place: {_WRAP[name]}."
         )
+
+
+def _refuse_unusable(model: Any) -> None:
     is_usable = callable(model) or any(hasattr(model, name) for name in (*METHODS, "score"))
     if isinstance(model, type) or not is_usable:
         what = f"the class {model.__name__}" if isinstance(model, type) else type(model).__name__

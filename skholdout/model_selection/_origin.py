@@ -86,13 +86,20 @@ class Refits:
         if keep_models not in self._out_of_fold:
             self._out_of_fold[keep_models] = run_withheld(
                 lambda: cross_validate(
-                    self._blank, self._rows, self._folds, self._sampling, self._params, keep_models
+                    _detached(self._blank),
+                    self._rows,
+                    self._folds,
+                    self._sampling,
+                    self._params,
+                    keep_models,
                 )
             )
         return self._out_of_fold[keep_models]
 
     @cached_property
     def whole(self) -> Any:
+        if any(map(_is_our_scorer, self._blank.get_params().values())):  # which would be charged
+            return None
         return run_withheld(lambda: fit_clone(self._blank, self._rows, {}))
 
     @cached_property
@@ -133,7 +140,7 @@ def find_origin(
         return origin
     if isinstance(given, TrainedModel):
         _judge_trained(given, seal, origin)
-    elif is_search and _account_of(given.cv) is not None:
+    elif (is_search or _checking(getattr(given, "scoring", None))) and _account_of(given):
         _judge_search(given, seal, origin)
     elif trusted:
         origin.reason = "Nothing is refitted to find out."
@@ -161,8 +168,7 @@ def _judge_trained(trained: TrainedModel, seal: Seal, origin: Origin) -> None:
 
 
 def _judge_search(search: Any, seal: Seal, origin: Origin) -> None:
-    scorers = _scorers(search.scorer_).values()
-    accounts = {_account_of(search.cv), *(_account_of(getattr(s, "cv", None)) for s in scorers)}
+    accounts = set(map(_account_of, [search, *_scorers(search.scoring).values()]))
     if accounts - {None, seal.account.uid}:
         origin.reason = _UNKNOWN.format("the search or its scorer used another account") + _REMEDIES
     elif has_prefitted_part(origin.model):
@@ -247,12 +253,27 @@ def _scorers(scoring: Any) -> dict[str, Any]:
 def _checking(scoring: Any) -> dict[str, Any]:
     """Return those of a search's scorers that are ours."""
     scorers = _scorers(scoring).items()
-    return {key: scorer for key, scorer in scorers if _account_of(getattr(scorer, "cv", None))}
+    return {key: scorer for key, scorer in scorers if _account_of(scorer)}
 
 
-def _account_of(splitter: Any) -> str | None:
-    seal = getattr(getattr(splitter, "_shared", None), "seal", None)
+def _account_of(user: Any) -> str | None:
+    """Return the account of the splitter that a search or a scorer has as its ``cv``."""
+    seal = getattr(getattr(getattr(user, "cv", None), "_shared", None), "seal", None)
     return seal and seal.account.uid
+
+
+def _is_our_scorer(part: Any) -> bool:
+    return hasattr(type(part), "certify")
+
+
+def _detached(estimator: Any) -> Any:
+    """Return a clone that can be fitted on a fold, as LogisticRegressionCV(cv=cv) cannot."""
+    plain = {
+        name: value.scoring if _is_our_scorer(value) else value.n_splits
+        for name, value in estimator.get_params().items()
+        if _is_our_scorer(value) or hasattr(type(value), "seal")
+    }
+    return clone(estimator).set_params(**plain) if plain else estimator
 
 
 def _has_halted(scorers: dict[str, Any], seal: Seal) -> bool:

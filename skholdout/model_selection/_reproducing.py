@@ -1,9 +1,11 @@
 """Whether fitting a clone gives a model again, and what a clone would bring along ready-made."""
 
+import dis
 import inspect
+import sys
 from collections.abc import Iterator, Mapping
 from functools import partial
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,6 @@ from sklearn.base import BaseEstimator, clone
 from skholdout.model_selection._model import METHODS
 
 _PLAIN = (str, bytes, int, float, type(None), np.generic, type, ModuleType)
-_LIBRARIES = ("sklearn", "numpy", "scipy", "pandas", "polars", "skholdout")
 _MOST_ITEMS, _DEEPEST = 200, 12
 # Threads add in varying order. One more training row moves a fit by far more than this.
 _ROUNDING = 1e-9
@@ -94,8 +95,7 @@ def _carried(thing: Any, is_cloned: bool, seen: dict[int, Any], depth: int) -> I
     elif is_cloned and hasattr(thing, "get_params"):
         own_way = getattr(type(thing), "__sklearn_clone__", BaseEstimator.__sklearn_clone__)
         if own_way is BaseEstimator.__sklearn_clone__:
-            settings = thing.get_params(deep=False)
-            parts = settings.values()
+            parts = [*thing.get_params(deep=False).values(), *_own_code(type(thing))]
         else:  # as a FrozenEstimator has
             parts, is_cloned = [clone(thing)], False
     else:
@@ -112,10 +112,33 @@ def _held_by(thing: Any) -> list[Any]:
     if inspect.ismethod(thing):
         return [thing.__self__]
     if isinstance(thing, FunctionType):
-        if (thing.__module__ or "").partition(".")[0] in _LIBRARIES:
+        if _is_installed(thing.__module__):
             return []
         cells = [cell.cell_contents for cell in thing.__closure__ or () if cell != type(cell)()]
-        named = [thing.__globals__.get(name) for name in thing.__code__.co_names]
+        named = [thing.__globals__.get(name) for name in _globals_read(thing.__code__)]
         return [thing.__defaults__, thing.__kwdefaults__, *cells, *named]
     is_splitter = hasattr(type(thing), "get_n_splits")
-    return [] if is_splitter else list(getattr(thing, "__dict__", {}).values())
+    return (
+        [] if is_splitter else [*getattr(thing, "__dict__", {}).values(), *_own_code(type(thing))]
+    )
+
+
+def _own_code(cls: type) -> list[Any]:
+    """Return the methods of a class of the user's, which may call a model that it does not hold."""
+    own = (vars(base).values() for base in cls.__mro__ if not _is_installed(base.__module__))
+    return [member for members in own for member in members if isinstance(member, FunctionType)]
+
+
+def _globals_read(code: CodeType) -> Iterator[str]:
+    for step in dis.get_instructions(code):
+        if isinstance(step.argval, CodeType):
+            yield from _globals_read(step.argval)
+        elif step.opname == "LOAD_GLOBAL":
+            yield step.argval
+
+
+def _is_installed(module: str | None) -> bool:
+    root = (module or "").partition(".")[0]
+    file = getattr(sys.modules.get(root), "__file__", None) or ""
+    is_ours_or_pythons = root == "skholdout" or root in sys.stdlib_module_names
+    return is_ours_or_pythons or "site-packages" in file or "dist-packages" in file

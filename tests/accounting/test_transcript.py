@@ -1,6 +1,5 @@
 import json
 import math
-import re
 from functools import reduce
 
 import numpy as np
@@ -55,4 +54,4 @@ def test_status_counts_failures_as_wrong_guesses():
         Transcript().after_answer(None).after_statements(1, -3.0, True).after_statements(1, -1.0)
     )
     assert transcript.status() == Status(1, 2, 2, transcript.bits)
-    assert re.search("Wrong guesses</th><td[^>]*>2</td>", transcript.status()._repr_html_())
+    assert "2 wrong guesses" in transcript.status()._repr_html_()

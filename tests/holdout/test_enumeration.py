@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from scipy.stats import binom, multinomial
 
-from skholdout._holdout import Part
+from skholdout._holdout._account import Part
 from skholdout.accounting import Transcript, Wealth
 from tests.holdout.analyst import Analyst
 
@@ -34,7 +34,7 @@ def chance_of_error(strategy, n_checked, n_reserved):
 
 
 def counts_by_search(analyst, part):
-    n_rows = analyst.holdout.size(part)
+    n_rows = analyst.holdout.n_rows[part]
     return np.array([round(n_rows * analyst.ask(face, 0, 0.5 / n_rows, part)) for face in FACES])
 
 
@@ -45,6 +45,8 @@ def exploit(analyst, suspects, route):
         analyst.check(model, model.mean(), guess=1.0)
     elif route == "report":
         analyst.report([model, 1 - model], [1.0, 0.0], final=True)
+    elif route == "confirm":
+        analyst.report([model], [1.0])
     else:
         analyst.certify(model, 1.0, final=route == "final")
 
@@ -56,6 +58,17 @@ def learns_all_rows(route, analyst):
 def learns_the_reserve(route, analyst):
     checked = counts_by_search(analyst, Part.CHECKED)
     exploit(analyst, counts_by_search(analyst, Part.ALL) - checked, route)
+
+
+def learns_by_asking_again(analyst):
+    """A repeat that is no stored statement tells that two models differ on a sealed row."""
+    nothing, suspects = np.zeros(SIDES), []
+    for side, face in enumerate(FACES):
+        analyst.certify(nothing, 0.0, key=f"side {side}")
+        n_before = len(analyst.models)
+        analyst.certify(face, 0.0, key=f"side {side}")
+        suspects.append(len(analyst.models) - n_before)
+    exploit(analyst, np.array(suspects), "check")
 
 
 def mixes_all_steps(seed, analyst):
@@ -91,7 +104,10 @@ def with_an_unpaid_reserve(monkeypatch):
     )
 
 
-ROUTES = ["check", *(pytest.param(r, marks=pytest.mark.slow) for r in ("final", "report", "first"))]
+ROUTES = [
+    "check",
+    *(pytest.param(r, marks=pytest.mark.slow) for r in ("final", "report", "first", "confirm")),
+]
 
 
 @pytest.mark.parametrize("route", ROUTES)
@@ -118,6 +134,14 @@ def test_an_analyst_who_mixes_all_steps_errs_at_most_delta(seed, sizes):
     assert chance_of_error(partial(mixes_all_steps, seed), *sizes) <= DELTA
 
 
+@pytest.mark.slow
+def test_an_analyst_who_learns_by_asking_again_pays_for_it(monkeypatch):
+    assert chance_of_error(learns_by_asking_again, 4, 0) <= DELTA
+    monkeypatch.setattr(Wealth, "log_weight", 0.0)
+    monkeypatch.setattr(Wealth, "spend", lambda self, share: self)
+    assert chance_of_error(learns_by_asking_again, 4, 0) > DELTA
+
+
 HEADS = np.array([0.0, 1.0])
 
 
@@ -129,6 +153,24 @@ def chance_on_a_coin(strategy, n_rows=200):
         strategy(analyst)
         total += binom.pmf(count, n_rows, 0.5) * analyst.erred(np.array([0.5, 0.5]))
     return total
+
+
+@pytest.mark.parametrize("guess", [0.3, 0.33, 0.36])
+def test_a_confirmation_of_a_false_guess_keeps_its_level(guess, monkeypatch):
+    """The worst case is a guess whose interval just misses the truth."""
+
+    def chance():
+        total = 0.0
+        for count in range(50, 150):
+            analyst = Analyst([1] * count + [0] * (200 - count), delta=DELTA)
+            (entry,) = analyst.report([HEADS], [guess])
+            just_outside = entry["high"] + 1e-9
+            total += binom.pmf(count, 200, just_outside) * (entry["symbols"][0] == 0)
+        return total
+
+    assert chance() <= DELTA
+    monkeypatch.setattr(Wealth, "log_value", property(lambda w: w.log_weight + math.log(2)))
+    assert chance() > DELTA
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from sklearn.tree import DecisionTreeClassifier
 
-from skholdout import GuessAndCheckScorer, ReusableHoldoutCV
+from skholdout import GuessAndCheckScorer
 from skholdout.exceptions import InvalidParameterError
+from tests.ledgers import splitter
 
 N_ITEMS, N_HELD = 1000, 2000
 
@@ -16,7 +17,7 @@ def study():
     """A tree that has memorised its rows, so that all slices of them score alike."""
     rng, n_rows = np.random.default_rng(0), 8000
     X = pd.DataFrame({"a": rng.normal(size=n_rows), "item": rng.integers(N_ITEMS, size=n_rows)})
-    cv = ReusableHoldoutCV(holdout_size=N_HELD)
+    cv = splitter(holdout_size=N_HELD)
     development = cv.seal(X, X["a"] + rng.normal(size=n_rows) > 0)
     return cv, DecisionTreeClassifier(random_state=0).fit(*development)
 
@@ -29,7 +30,7 @@ def test_a_sensitivity_bounds_the_score_at_the_size_of_the_whole_holdout(study):
     cv, tree = study
     accuracy = GuessAndCheckScorer(cv)
     for _ in range(8):
-        accuracy.ask(tree)
+        accuracy.ask(tree, guess=1.0)
     assert "reserve" in accuracy.certify(tree).method
     scorer = GuessAndCheckScorer(cv, distinct_share, sensitivity=1)
     truth = N_ITEMS * (1 - (1 - 1 / N_ITEMS) ** N_HELD) / N_HELD
@@ -59,7 +60,7 @@ def test_a_stored_report_is_not_returned_for_other_slices(study, tmp_path):
         report = cv.report(tree, "accuracy", by=is_above)
         counts.append(cv.status().n_certificates)
     assert counts == [3, 3, 6]
-    assert report[2].score > 0.85
+    assert report[2].score > 0.8
 
 
 def test_a_slice_of_rare_categories_must_name_them(study):

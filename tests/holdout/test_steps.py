@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 from scipy.stats import beta
 
-from skholdout._holdout import AccountState, Part, Step
-from skholdout._holdout._checks import log_code
-from skholdout._holdout._grids import Symbol
-from skholdout._holdout._steps import Rule
-from tests.holdout.analyst import Analyst, forecast_of
+from skholdout._holdout._account import AccountState, Part
+from skholdout._holdout._check import Check
+from skholdout._holdout._grids import Cell
+from skholdout._holdout._step import Look, Step, Symbol
+from skholdout.ledger._upgrades import upgraded_account
+from tests.holdout.analyst import Analyst, claim_of
 
 HEADS = np.array([0.0, 1.0])
 
@@ -29,35 +30,42 @@ def exact(n_heads, n_rows, alpha):
     return beta.ppf(alpha, n_heads, n_tails + 1), beta.isf(alpha, n_heads + 1, n_tails)
 
 
+@pytest.mark.parametrize("second_guess", [None, 0.9])
 @pytest.mark.parametrize(
-    ("n_before", "n_statements", "binomial", "rule"),
+    ("look", "n_before", "n_claims", "binomial"),
     [
-        (0, 1, True, Rule.FINE),
-        (0, 1, False, Rule.FINE),
-        (1, 1, False, Rule.MEDIUM),
-        (1, 2, True, Rule.MEDIUM),
-        (2, 1, False, Rule.COARSE),
-        (9, 2, True, Rule.COARSE),
+        (Look.PRECISE, 0, 1, True),
+        (Look.PRECISE, 0, 1, False),
+        (Look.CONFIRM, 0, 1, False),
+        (Look.CONFIRM, 9, 1, True),
+        (Look.CONFIRM, 0, 2, False),
     ],
 )
-def test_the_code_of_a_step_sums_to_nearly_one(n_before, n_statements, binomial, rule):
+def test_the_code_of_a_step_sums_to_nearly_one(look, n_before, n_claims, binomial, second_guess):
     analyst = coin(700)
     for _ in range(n_before):
-        analyst.certify(HEADS, 0.7)
-    forecasts = [forecast_of(0.7, binomial)] * n_statements
-    step = Step.plan(analyst.holdout, analyst.account.state(), forecasts, Part.ALL, -3, False)
-    each = [
-        None,
-        *map(Symbol._make, itertools.product(range(-40, 41), [0] if binomial else range(-40, 41))),
+        analyst.report([HEADS], [0.7])
+    claims = [claim_of(HEADS, 0.7, binomial, second_guess)] * n_claims
+    step = Step.plan(claims, analyst.account.state(), look, Part.ALL, 1000, -3)
+    shifts, widenings = (range(-400, 401), range(-20, 21)) if n_claims == 1 else [range(-6, 7)] * 2
+    is_exact = look is Look.PRECISE and binomial
+    cells = list(itertools.starmap(Cell, itertools.product(shifts, [0] if is_exact else widenings)))
+    cells += [None] * (look is Look.CONFIRM)
+    symbols = [None] + [
+        Symbol(number, each)
+        for number, option in enumerate(step.options)
+        for each in (
+            [step.guessed.cells] if option.is_fixed else itertools.product(cells, repeat=n_claims)
+        )
     ]
-    symbols = [None, *map(list, itertools.product(each, repeat=n_statements))]
-    assert step.rule is rule
-    assert 0.98 < math.fsum(math.exp(step.log_probability(z)) for z in symbols) <= 1
+    assert 0.95 < math.fsum(math.exp(step.log_probability(z)) for z in symbols) <= 1 + 1e-12
 
 
 @pytest.mark.parametrize("chance", [0.001, 0.5, 0.999])
 def test_the_code_of_a_check_sums_to_one(chance):
-    assert sum(math.exp(log_code(z, chance)) for z in (True, False, None)) == pytest.approx(1)
+    assert sum(
+        math.exp(Check(chance, 0).log_probability(z)) for z in (True, False, None)
+    ) == pytest.approx(1)
 
 
 @pytest.mark.parametrize("binomial", [True, False])
@@ -92,7 +100,18 @@ def test_right_guesses_stop_widening_the_certificates():
     analyst = coin(700)
     entries = [analyst.certify(HEADS, 0.705) for _ in range(200)]
     widths = [entry["high"] - entry["low"] for entry in entries]
-    assert widths[0] < widths[1] < widths[2] < widths[-1] < 1.06 * widths[2]
+    assert widths[0] < widths[1] < widths[-1] < 1.06 * widths[1]
+
+
+def test_asking_again_returns_the_stored_statement_and_stays_nearly_free():
+    analyst = coin(700, reserve=[1, 0] * 100)
+    first = analyst.certify(HEADS, 0.7, key="a")
+    before = wealth(analyst), wealth(analyst, "reserve")
+    assert all(analyst.certify(HEADS, 0.1, key="a")["low"] == first["low"] for _ in range(100))
+    after = wealth(analyst), wealth(analyst, "reserve")
+    assert after == pytest.approx(np.multiply(before, 255 / 355))
+    assert analyst.certify(1 - HEADS, 0.3, key="a")["high"] < 0.5
+    assert wealth(analyst) < after[0] / 356
 
 
 def test_only_steps_that_touch_the_reserve_are_charged_to_it():
@@ -135,7 +154,7 @@ def test_an_account_of_the_first_release_keeps_only_its_unused_shares(n_queries,
     }
     stored = {"transcript": old, "latest": {}, "drop_in": False}
     account = analyst.account.ledger.open_account("holdout", "old", {}, stored)
-    transcript = AccountState.of(account).transcript
+    transcript = AccountState.of(upgraded_account(account)).transcript
     used = sum(0.2 / (i * (i + 1)) for i in range(1, n_queries + 1))
     used += sum(0.8 / (j * (j + 1)) for j in range(1, n_certificates + 1))
     values = [math.exp(each.log_value) for each in (transcript.whole, transcript.reserve)]

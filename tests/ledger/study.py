@@ -7,7 +7,6 @@ once, when the version is new: the fixture of a released version never changes.
 import json
 import re
 import subprocess
-import warnings
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -76,8 +75,8 @@ class Study:
         scorer.check(new, at_least=0.5)
         scorer.ask(old)
         self.splitters["drawn"].report(old, by=lambda rows: rows[:, 1] > 0)
-        with warnings.catch_warnings(action="ignore"):
-            scorer.certify(GaussianNB().fit(*table(600, 1)))  # withdraws its guarantees
+        scorer.certify(new, label="first")  # a repeat
+        scorer.certify(GaussianNB().fit(*table(600, 1)))  # of unknown origin
         self.close()
         self.ask()
         with suppress(HoldoutScoringError):

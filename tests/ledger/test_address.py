@@ -129,7 +129,12 @@ def test_a_memory_ledger_is_never_duplicated():
         ("me:12?l=ip@h/db", "me@h/db", "12?l=ip"),
         ("me:tulip@[::1]:1,h:2/db", "me@[::1]:1,h:2/db", "tulip"),
         ("h/db?password=tu+lip", "h/db", "tu+lip"),
-        ("h:1/db?user=a@b&pass%77ord=t@p&x=%3D", "h:1/db?user=a@b&x=%3D", "t@p"),
+        ("h:1/db?user=a@b&pass%77ord=t@p&x=%3D", "h:1/db?user=a@b", "t@p"),
+        (
+            "me:tulip@h/db?api_key=tulip&options=-capp.key%3Dtulip%20-crole%3Da",
+            "me@h/db?options=-crole%3Da",
+            "tulip",
+        ),
         ("h:1?password=t@p", "h:1", "t@p"),
         ("me:old@h/db?password=new&sslpassword=key", "me@h/db", "new"),
     ],

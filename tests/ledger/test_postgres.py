@@ -7,8 +7,11 @@ import socketserver
 import sys
 import threading
 import traceback
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 
@@ -259,3 +262,23 @@ def test_a_missing_driver_names_the_extra(own_address, monkeypatch):
         ledger = open_ledger(own_address)
         with pytest.raises(LedgerError, match=r"skholdout\[postgres\]"):
             ledger.accounts()
+
+
+@pytest.mark.parametrize("version", [None, 2])
+def test_a_database_that_publishes_all_tables_takes_a_ledger(postgres_url, version):
+    name = f"published_{uuid.uuid4().hex}"
+    run_sql(postgres_url, f"CREATE DATABASE {name}")
+    url = f"{postgres_url.rpartition('/')[0]}/{name}"
+    if version:
+        run_sql(url, (Path(__file__).parents[1] / "fixtures" / "ledger-v2.sql").read_text())
+    run_sql(url, "CREATE PUBLICATION everything FOR ALL TABLES")
+    ledger = open_ledger(url)
+    assert count(ledger, open_counter(ledger)) == {"number": 1}
+
+
+def test_a_schemas_name_is_folded_as_postgres_folds_it(postgres_url):
+    name = f"ÉQUIPE_{uuid.uuid4().hex}"
+    run_sql(postgres_url, f"CREATE SCHEMA {name}")
+    ledger = open_ledger(f"{postgres_url}?options=-csearch_path%3D{quote(name)}")
+    uid = open_counter(ledger)
+    assert [account.uid for account in ledger.accounts()] == [uid]

@@ -7,12 +7,13 @@ import subprocess
 import sys
 import tempfile
 from contextlib import closing
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import pytest
 
 from skholdout.exceptions import LedgerError
 from skholdout.ledger import Charge, open_ledger
+from skholdout.ledger._sqlite import file_uri
 from tests.ledger.counting import assert_counted, count, in_processes, open_counter
 from tests.ledger.private_disk import require_private_disks, with_private_disk
 
@@ -225,3 +226,8 @@ def test_a_full_disk_loses_nothing(tmp_path, pytestconfig):
     result = subprocess.run(command, capture_output=True, text=True, cwd=pytestconfig.rootpath)
     assert result.returncode == 0, result.stderr
     assert result.stdout.count("disk is full. Free some disk space") == 2
+
+
+def test_a_windows_share_is_a_path_and_no_host():
+    assert file_uri(PureWindowsPath(r"\\server\share\a b.db")) == "file:////server/share/a%20b.db"
+    assert file_uri(PureWindowsPath(r"C:\a.db")) == "file:///C:/a.db"

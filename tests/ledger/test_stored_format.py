@@ -56,7 +56,7 @@ def fields_of(record):
     for name, value in record.items():
         yield name
         # These are keyed by the user's data.
-        if isinstance(value, dict) and name not in ("id_labels", "topics"):
+        if isinstance(value, dict) and name not in ("shifts",):
             yield from fields_of(value)
 
 

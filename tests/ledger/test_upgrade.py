@@ -1,4 +1,4 @@
-"""From format 1 to format 2, with the first release's own code on the other side."""
+"""From format 1 to the latest, with the first release's own code on the other side."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -47,7 +47,7 @@ def test_writing_upgrades_and_the_first_release_then_refuses(address, run_releas
     assert version_of(ledger) == 1
 
     write(ledger, account.uid)
-    assert version_of(ledger) == 2
+    assert version_of(ledger) == 3
     before = ledger.read(account.uid)
     assert run_release("-c", GO_ON, address, account.uid).count("Upgrade skholdout.") == 2
     assert ledger.read(account.uid) == before

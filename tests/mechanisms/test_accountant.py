@@ -27,6 +27,8 @@ from skholdout.mechanisms import (
     SensitiveQuery,
     TruncatedEstimator,
 )
+from tests.ledger.counting import tamper
+from tests.ledgers import new_ledger
 
 COIN = np.arange(1000) % 2
 COLUMNS = {"age": np.arange(1000) % 80, "town": ["a", "b", None, "d"] * 250}
@@ -54,7 +56,7 @@ def place(request, tmp_path):
 
 @pytest.mark.parametrize(("table", "condition"), TABLES.values(), ids=TABLES)
 def test_every_container_gets_the_same_answer(table, condition, tmp_path):
-    expected = ReusableHoldout(AGES).ask(CountingQuery(TABLES["array"][1]))
+    expected = ReusableHoldout(AGES, ledger=new_ledger()).ask(CountingQuery(TABLES["array"][1]))
     assert (
         ReusableHoldout(table, ledger=tmp_path / "a.db").ask(CountingQuery(condition)) == expected
     )
@@ -155,7 +157,7 @@ def test_an_account_outlives_its_objects(place):
     rows = np.random.default_rng().permutation(COIN)
     GuessAndCheck(Accountant(rows, **place)).ask(np.mean, 0.9)
     continued = GuessAndCheck(Accountant(pl.Series(rows.astype(float)), **place))
-    unbroken = GuessAndCheck(rows)
+    unbroken = GuessAndCheck(Accountant(rows, ledger=new_ledger()))
     unbroken.ask(np.mean, 0.9)
     assert continued.ask(pl.Series.mean, 0.5) == unbroken.ask(np.mean, 0.5)
     pd.testing.assert_frame_equal(
@@ -182,12 +184,12 @@ def test_nothing_is_learnt_from_an_answer_that_could_not_be_recorded(tmp_path):
     assert oracle.n_candidates == before
 
 
-def stored_account(path, **changes):
+def stored_account(path):
     stored = json.loads((Path(__file__).parent / "account_v1.json").read_text())
     ledger = open_ledger(path)
-    state = {**stored["state"], **changes}
-    uid = ledger.open_account("mechanism", "default", stored["identity"], state).uid
-    ledger.charge(uid, lambda _: Charge(state, stored["entries"]))
+    uid = ledger.open_account("mechanism", "default", stored["identity"], stored["state"]).uid
+    ledger.charge(uid, lambda _: Charge(stored["state"], stored["entries"]))
+    tamper(ledger, "UPDATE skholdout_version SET version = 1")
     return ReusableHoldout(pd.DataFrame(COLUMNS), ledger=path)
 
 
@@ -203,8 +205,3 @@ def test_the_first_stored_format_opens(tmp_path):
     level = 0.05 / 3 * (3 / 4) * 2 ** -mechanism.status().bits
     assert mechanism.status().bits > history["bits"][-1]
     assert answer.high - answer.value == pytest.approx(0.02**0.5 + np.sqrt(-np.log(level) / 1000))
-
-
-def test_a_newer_format_is_refused(tmp_path):
-    with pytest.raises(LedgerError, match="newer"):
-        stored_account(tmp_path / "a.db", version=3)

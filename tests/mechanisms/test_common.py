@@ -29,7 +29,8 @@ def test_an_answer_has_an_interval_and_is_recorded(build):
     answer = ask(IS_ZERO)
     assert type(answer.low) is float
     assert 0 <= answer.low < 1 / 3 < answer.high < 1
-    assert answer.guaranteed
+    assert not answer.guaranteed
+    assert "ledger=" in answer.reason
     history = mechanism.history()
     recorded = [history[name].tolist() for name in ("answer", "low", "high", "wrong")]
     assert recorded == [[answer.value], [answer.low], [answer.high], [answer.wrong]]

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from skholdout._holdout import Guess
+from skholdout._holdout._guess import Guess
 from skholdout.exceptions import (
     HoldoutHaltedError,
     HoldoutMisuseError,
@@ -32,7 +32,7 @@ def constant(values):
 
 
 @pytest.mark.parametrize(
-    ("value", "symbol"), [(0.7, 0), (0.8, 0), (0.6, 0), (0.81, 1), (0.2 - 0.01, -3), (np.nan, None)]
+    ("value", "symbol"), [(0.7, 0), (0.8, 0), (0.6, 0), (0.81, 1), (0.2 - 0.01, -9), (np.nan, None)]
 )
 def test_symbols(value, symbol):
     assert Guess(0.7, 0.1).symbol(value) == symbol

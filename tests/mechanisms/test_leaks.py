@@ -23,6 +23,7 @@ from skholdout.mechanisms import (
     SensitiveQuery,
     StatisticalQuery,
 )
+from tests.ledgers import new_ledger
 from tests.mechanisms.cases import CASES
 
 NUMBERS = np.random.default_rng(0).random((400, 3))
@@ -58,9 +59,8 @@ def test_the_holdout_is_refused_as_the_universe():
 
 
 def test_only_a_declared_sensitivity_is_guaranteed():
-    plain = GuessAndCheck(NUMBERS).ask(np.mean, 0.5)
-    declared = GuessAndCheck(NUMBERS).ask(SensitiveQuery(np.mean), 0.5)
-    both = GuessAndCheck(NUMBERS)
+    one, other, both = (GuessAndCheck(Accountant(NUMBERS, ledger=new_ledger())) for _ in range(3))
+    plain, declared = one.ask(np.mean, 0.5), other.ask(SensitiveQuery(np.mean), 0.5)
     both.ask(np.mean, 0.5)
     both.ask(SensitiveQuery(np.mean), 0.5)
     assert both.history()["guaranteed"].tolist() == [False, True]

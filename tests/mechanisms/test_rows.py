@@ -12,7 +12,8 @@ from scipy import sparse
 
 from skholdout import ReusableHoldoutCV
 from skholdout.exceptions import HoldoutMisuseError, HoldoutWarning
-from skholdout.ledger import open_ledger
+from skholdout.ledger import Account, open_ledger
+from skholdout.ledger._upgrades import upgraded_account
 from skholdout.mechanisms import Accountant, GuessAndCheck, ReusableHoldout, SensitiveQuery
 
 HALF = SensitiveQuery(lambda rows: 0.5)
@@ -141,7 +142,8 @@ def test_fresh_rows_are_guaranteed_beside_other_accounts(columns, ledger):
 def first_release_account(ledger, name):
     """Open the stored account, and return the rows that it split."""
     stored = json.loads((Path(__file__).parent / "account_v1.json").read_text())
-    open_ledger(ledger).open_account("mechanism", name, stored["identity"], stored["state"])
+    old = upgraded_account(Account("", "mechanism", name, stored["identity"], stored["state"], 0))
+    open_ledger(ledger).open_account("mechanism", name, old.identity, old.state)
     return pd.DataFrame({"age": np.arange(1000) % 80, "town": ["a", "b", None, "d"] * 250})
 
 

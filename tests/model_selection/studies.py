@@ -5,7 +5,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.model_selection import GridSearchCV
 from sklearn.tree import DecisionTreeClassifier
 
-from skholdout import GuessAndCheckScorer, ReusableHoldoutCV
+from skholdout import GuessAndCheckScorer
+from tests.ledgers import splitter
 
 
 def table(n_rows=400, seed=0):
@@ -16,7 +17,7 @@ def table(n_rows=400, seed=0):
 
 
 def sealed(scorer_options=None, **splitter_options):
-    cv = ReusableHoldoutCV(**splitter_options)
+    cv = splitter(**splitter_options)
     X_dev, y_dev = cv.seal(*table())
     return cv, GuessAndCheckScorer(cv, **(scorer_options or {})), X_dev, y_dev
 

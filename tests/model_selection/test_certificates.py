@@ -8,8 +8,9 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, train_test_split
 
-from skholdout import GuessAndCheckScorer, ReusableHoldoutCV
+from skholdout import GuessAndCheckScorer
 from skholdout.exceptions import HoldoutMisuseError
+from tests.ledgers import splitter
 from tests.model_selection.studies import SIGNAL, Vote, sealed, table, tree, tree_search
 
 X, y = table()
@@ -17,7 +18,7 @@ X, y = table()
 
 def test_a_first_certificate_contains_the_exact_interval_and_little_more():
     X_test, y_test = table(4000, seed=1)
-    cv = ReusableHoldoutCV()
+    cv = splitter()
     scorer = GuessAndCheckScorer(cv)
     search = tree_search(cv, scorer).fit(*cv.seal(X, y, holdout=(X_test, y_test)))
     allowance = 0.4 * 2 ** -cv.status().bits
@@ -36,18 +37,18 @@ def test_certifying_again_is_free_until_something_changes(tmp_path):
     first, status = scorer.certify(model), cv.status()
     _, later_scorer, _, _ = sealed(ledger=tmp_path / "study.db")
     assert later_scorer.certify(pickle.loads(pickle.dumps(model))) == scorer.certify(model) == first
-    assert cv.status() == status
+    assert status.bits < cv.status().bits < status.bits + 0.02
 
     scorer.certify(model, confidence_level=0.9)
     GuessAndCheckScorer(cv, "recall").certify(model)
-    model.intercept_ += 1e-9
+    model.intercept_ += 1e-4
     last = scorer.certify(model)
     assert cv.status().n_certificates == 4
     assert last.high - last.low > first.high - first.low
 
 
 def test_drop_in_use_is_checked_but_not_guaranteed():
-    cv = ReusableHoldoutCV()
+    cv = splitter()
     scorer = GuessAndCheckScorer(cv)
     search = tree_search(cv, scorer, [None], n_jobs=2).fit(X, y)
     certificate = scorer.certify(search)
@@ -55,12 +56,12 @@ def test_drop_in_use_is_checked_but_not_guaranteed():
     assert np.mean(search.predict(X) == y) == 1
     assert certificate.high < 0.97
     assert not certificate.guaranteed
-    assert "call seal" in certificate.reason
+    assert "without seal" in certificate.reason
     assert not cv.history()["guaranteed"].any()
 
 
 def test_a_drop_in_search_gets_no_guarantee_from_a_later_seal(tmp_path):
-    drop_in = ReusableHoldoutCV(ledger=tmp_path / "study.db")
+    drop_in = splitter(ledger=tmp_path / "study.db")
     search = tree_search(drop_in, GuessAndCheckScorer(drop_in)).fit(X, y)
     cv, scorer, X_dev, y_dev = sealed(ledger=tmp_path / "study.db")
     assert "without seal" in scorer.certify(search).reason
@@ -69,7 +70,7 @@ def test_a_drop_in_search_gets_no_guarantee_from_a_later_seal(tmp_path):
 
 
 def test_copied_rows_are_noted():
-    cv = ReusableHoldoutCV()
+    cv = splitter()
     model = tree().fit(*cv.seal(np.vstack([X, X]), np.tile(y, 2)))
     assert "duplicate" in GuessAndCheckScorer(cv).certify(model).notes[0]
 
@@ -89,13 +90,13 @@ def test_bad_input_to_certify_costs_nothing():
             scorer.certify(estimator, confidence_level=level)
     assert cv.status().bits == 0
     with pytest.raises(HoldoutMisuseError, match="seal"):
-        GuessAndCheckScorer(ReusableHoldoutCV()).certify(tree())
+        GuessAndCheckScorer(splitter()).certify(tree())
 
 
 def test_compare_is_paired_and_lets_the_old_model_keep_its_columns():
     X, y = table(5000)
     frame = pd.DataFrame(X, columns=["row", "signal", "a", "b"])
-    cv = ReusableHoldoutCV()
+    cv = splitter()
     scorer = GuessAndCheckScorer(cv)
 
     def search(columns):
@@ -124,7 +125,7 @@ def test_a_certificate_keeps_text_as_text(tmp_path):
 def test_a_class_too_rare_for_a_sample_of_development_rows_can_be_certified():
     X, _ = table(60_000)
     rare = (X[:, 0] < 3).astype(int)
-    cv = ReusableHoldoutCV(2)
+    cv = splitter(2)
     model = LogisticRegression().fit(*cv.seal(X[:, 1:], rare, holdout=(X[:9, 1:] + 1, rare[:9])))
     assert GuessAndCheckScorer(cv, "roc_auc").certify(model).guaranteed
 
@@ -132,7 +133,7 @@ def test_a_class_too_rare_for_a_sample_of_development_rows_can_be_certified():
 def test_an_oversampled_class_is_not_guaranteed():
     rare = (X[:, 0] < 20).astype(int)
     rows = np.r_[np.arange(400), np.tile(np.arange(20), 3)]
-    cv = ReusableHoldoutCV()
+    cv = splitter()
     model = tree().fit(*cv.seal(X[rows], rare[rows]))
     assert "oversampled" in GuessAndCheckScorer(cv, "recall").certify(model).reason
 
@@ -148,6 +149,6 @@ def test_the_users_stratified_holdout_does_not_guarantee_accuracy(
     X_dev, X_test, y_dev, y_test = train_test_split(
         X, labels, stratify=labels if stratified else None, random_state=0
     )
-    cv = ReusableHoldoutCV(stratify=declared)
+    cv = splitter(stratify=declared)
     model = tree().fit(*cv.seal(X_dev, y_dev, holdout=(X_test, y_test)))
     assert GuessAndCheckScorer(cv).certify(model).guaranteed == guaranteed

@@ -1,16 +1,15 @@
 """Coverage on a population whose scores are known: labels are coin flips, so they are one half."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy.stats import binom, binomtest
 from sklearn.model_selection import GridSearchCV, ShuffleSplit
 
 from skholdout import GuessAndCheckScorer, ReusableHoldoutCV
-from skholdout._holdout import Part, Step
-from skholdout._holdout._grids import Symbol
+from skholdout._holdout._account import Part
+from skholdout._holdout._step import Look
 from skholdout.accounting import Wealth
+from tests.ledgers import splitter
 from tests.model_selection.studies import Vote
 
 N_CLASSIFIERS, N_HOLDOUT = 40, 300
@@ -38,19 +37,19 @@ def by_search(scorer, models, X_dev, y_dev):
 
 
 def by_certificates(scorer, models, *_):
-    """Work out each step's grid from the history, and guess so that a cell ends at one half."""
+    """Work out each step from the history, and guess so that its confirmation ends at one half."""
     holdout, scores = scorer.cv._shared.seal.contents().holdout, []
+    scorer.certify(Ranker(NO_TIES).fit())  # the one precise look
     for model in models:
-        state, guess, side = holdout.account.state(), 0.5, None
-        forecast = scorer._statement([model], guess).forecast
-        for _ in range(4):
-            optimism = abs(forecast.in_sample_score - guess)
-            guessed = replace(forecast, score=guess, optimism=optimism, evidence=None)
-            (grid,) = Step.plan(holdout, state, [guessed], Part.ALL, -3, False).grids
-            side = side or (1 if grid.expected.score > 0.5 else -1)
-            edge = np.mean([grid.show(Symbol(shift), -3).score for shift in (0, -side)])
-            guess = float(np.clip(guess + 0.5 - edge, 0, 1))
-        scores.append(scorer.certify(model, guess=guess).score)
+        state, guess = holdout.account.state(), 0.5
+        for _ in range(3):
+            inquiry, claim = scorer._claim([model], guess=guess)
+            step = holdout._step(inquiry.request([claim], False), state, Look.CONFIRM, Part.ALL)
+            (grid,) = step.options[0].grids
+            edge = grid.scale.inverse(grid.scale(grid.guess) + grid.margin * grid.error)
+            guess = float(np.clip(guess + 0.5 - edge, 0.01, 0.99))
+        scorer.certify(model, guess=guess)
+        scores.append(float(holdout.account.entries()[-1]["symbols"][0] != 0))
     return scores
 
 
@@ -61,13 +60,13 @@ def by_checks(scorer, models, *_):
 
 
 def by_reports(scorer, models, *_):
-    return [row.score for row in scorer.cv.report(dict(enumerate(models)), scorer)]
+    return [float(row.corrected) for row in scorer.cv.report(dict(enumerate(models)), scorer)]
 
 
 def misleading_rows(rng):
-    """Every column scores 0.4 on these, which puts the end of a report's cell near one half."""
+    """Every column scores 0.34 on these, which puts the end of a report's cell near one half."""
     y = np.arange(200) % 2
-    right = np.where(np.arange(200) < 80, 1.0, -1.0)
+    right = np.where(np.arange(200) < 68, 1.0, -1.0)
     halves = [
         rng.permuted(np.tile(right[label::2], (N_CLASSIFIERS, 1)), axis=1) for label in (0, 1)
     ]
@@ -80,7 +79,7 @@ ROUTES = [by_search, by_certificates, by_checks, by_reports]
 def any_statement_misses(route, scoring, seed):
     rng = np.random.default_rng(seed)
     holdout = coin_flips(rng, N_HOLDOUT)
-    cv = ReusableHoldoutCV(2)
+    cv = splitter(2)
     rows = misleading_rows(rng) if route is by_reports else coin_flips(rng, 200)
     development = cv.seal(*rows, holdout=holdout)
     scorer = GuessAndCheckScorer(cv, scoring, tolerance=0.01, max_wrong=None)

@@ -16,9 +16,10 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
 
-from skholdout import GuessAndCheckScorer, ReusableHoldoutCV
-from skholdout._holdout._rows._fingerprints import row_hashes
+from skholdout import GuessAndCheckScorer
+from skholdout._holdout._hashing import row_hashes
 from skholdout.exceptions import HoldoutMisuseError, SearchAborted
+from tests.ledgers import splitter
 from tests.model_selection.studies import SIGNAL, Vote, table, tree, tree_search
 
 X, y = table()
@@ -27,7 +28,7 @@ WEIGHTS = np.r_[100.0, np.ones(399)] * np.where(y, 3, 1)
 
 
 def study(model, X, y, scoring="accuracy", **sealing):
-    cv = ReusableHoldoutCV(3)
+    cv = splitter(3)
     X_dev, y_dev, *_ = cv.seal(X, y, **sealing)
     scorer = GuessAndCheckScorer(cv, scoring, tolerance=0.01)
     search = GridSearchCV(model, {}, cv=cv, scoring=scorer, return_train_score=True)
@@ -84,7 +85,7 @@ def test_hashes_agree_across_containers_and_tell_rows_apart():
 
 
 def test_changed_column_types_are_refused():
-    cv = ReusableHoldoutCV()
+    cv = splitter()
     X_dev, y_dev = cv.seal(FRAME.assign(e=y), y)
     with pytest.raises(HoldoutMisuseError, match="types"):
         cv.split(X_dev.astype({"e": "category"}), y_dev)
@@ -103,7 +104,7 @@ def test_regression_multilabel_and_unsupervised_targets():
 
 def test_pos_label_first_in_sort_order_matches_scikit_learn():
     plain = make_scorer(f1_score, pos_label="ham")
-    cv = ReusableHoldoutCV()
+    cv = splitter()
     X_dev, y_dev = cv.seal(X, np.array(["ham", "spam"])[y])
     scores = [
         cross_val_score(tree(max_depth=2), X_dev, y_dev, cv=cv, scoring=scoring).tolist()
@@ -115,7 +116,7 @@ def test_pos_label_first_in_sort_order_matches_scikit_learn():
 @pytest.mark.parametrize("way", ["fit parameter", "dict of scorers", "routed", "only sealed"])
 @pytest.mark.filterwarnings("ignore:.*sample_weight")
 def test_guess_and_holdout_are_both_weighted(way):
-    cv = ReusableHoldoutCV()
+    cv = splitter()
     X_dev, y_dev, groups, weights = cv.seal(X, y, groups=np.arange(400) // 2, sample_weight=WEIGHTS)
     scorer = GuessAndCheckScorer(cv, tolerance=1e-4)
     with sklearn.config_context(enable_metadata_routing=way == "routed"):
@@ -138,7 +139,7 @@ def test_guess_and_holdout_are_both_weighted(way):
 
 
 def test_mismatched_weights_are_refused_unless_only_the_fits_are_weighted():
-    plain, weighted = ReusableHoldoutCV(), ReusableHoldoutCV()
+    plain, weighted = splitter(), splitter()
     X_dev, y_dev = plain.seal(X, y)
     *_, weights = weighted.seal(X, y, sample_weight=WEIGHTS)
     with sklearn.config_context(enable_metadata_routing=True):
@@ -161,7 +162,7 @@ def test_mismatched_weights_are_refused_unless_only_the_fits_are_weighted():
 def test_adult_end_to_end(shared_data):
     adult = pd.read_csv(shared_data("adult.csv.gz"), na_values="?")
     income = adult.pop("income")
-    cv = ReusableHoldoutCV(3)
+    cv = splitter(3)
     X_dev, y_dev = cv.seal(adult[:30_000], income[:30_000])
     scorer = GuessAndCheckScorer(cv)
     encoder = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
@@ -178,7 +179,7 @@ def test_adult_end_to_end(shared_data):
 
 @pytest.mark.parametrize("model", [Ridge(), LogisticRegression()])
 def test_labels_renumbered_after_the_seal_stop_the_search_before_a_charge(model):
-    cv = ReusableHoldoutCV()
+    cv = splitter()
     X_dev, y_dev = cv.seal(X[:, 1:], y + 1)
     with pytest.raises(SearchAborted, match="Encode labels before seal"):
         cross_val_score(model, X_dev, y_dev - 1, cv=cv, scoring=GuessAndCheckScorer(cv, None))
@@ -186,7 +187,7 @@ def test_labels_renumbered_after_the_seal_stop_the_search_before_a_charge(model)
 
 
 def test_fresh_data_may_have_columns_that_the_model_ignores():
-    cv = ReusableHoldoutCV()
+    cv = splitter()
     model = make_pipeline(make_column_transformer(("passthrough", ["b"])), tree())
     search = GridSearchCV(model, {}, cv=cv, scoring=GuessAndCheckScorer(cv))
     X_fresh, y_fresh = table(100, seed=1)

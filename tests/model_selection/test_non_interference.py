@@ -12,7 +12,8 @@ from matplotlib.figure import Figure
 from sklearn.model_selection import GridSearchCV
 
 from skholdout import GuessAndCheckScorer, HoldoutDisplay, ReusableHoldoutCV
-from skholdout._holdout import Guess, statements_of
+from skholdout._holdout._guess import Guess
+from skholdout._holdout._history import statements_of
 from skholdout.exceptions import HoldoutScoringError, LedgerError, SearchAborted
 from tests.model_selection.studies import SIGNAL, Vote, table
 
@@ -26,7 +27,7 @@ class Blabber(Vote):
         self.weights, self.fussy = weights, fussy
 
     def predict(self, X):
-        if len(X) == N_HOLDOUT:
+        if X[0, 0] >= 10_000:  # a sealed row
             warnings.warn(f"I saw {X[0]}", stacklevel=1)
             if self.fussy:
                 raise ValueError(f"I refuse {X[0]}")
@@ -41,7 +42,7 @@ def holdout_where_signal_is_right(n_right, seed):
 
 def observe(holdout, scoring="accuracy"):
     """Return the symbols of a whole study, and everything that its user can see."""
-    cv = ReusableHoldoutCV(3)
+    cv = ReusableHoldoutCV(3, reserve=0)
     X_dev, y_dev = cv.seal(*table(), holdout=holdout)
     scorer = GuessAndCheckScorer(cv, scoring, tolerance=0.04, max_wrong=8)
     grid = {"weights": [SIGNAL, (0, -1, 0, 0)], "fussy": [False, True]}
@@ -62,8 +63,8 @@ def observe(holdout, scoring="accuracy"):
     picture = io.BytesIO()
     HoldoutDisplay.from_splitter(cv, ax=Figure().subplots()).figure_.savefig(picture, format="raw")
     account = cv._shared.seal.account
-    # Besides these, the ledger has the fingerprints by which it knows the rows again.
-    entries = [entry | {"time": None} for entry in statements_of(account.entries())]
+    # Besides these, the ledger has the fingerprints by which it knows rows and predictions again.
+    entries = [entry | {"time": None, "digest": None} for entry in statements_of(account.entries())]
     state = account.state()
     results = pd.DataFrame(search.cv_results_).filter(regex="^(?!.*time)")
     visible = {
@@ -107,11 +108,11 @@ def test_the_comparison_notices_a_leak(monkeypatch):
 def test_a_commit_that_fails_leaves_no_secret_in_the_traceback(certifies, tmp_path):
     class LosesTheLedger(Vote):
         def predict(self, X):
-            if len(X) == N_HOLDOUT:
+            if X[0, 0] >= 10_000:  # a sealed row
                 (tmp_path / "study.db").unlink()
             return super().predict(X)
 
-    cv = ReusableHoldoutCV(ledger=tmp_path / "study.db")
+    cv = ReusableHoldoutCV(reserve=0, ledger=tmp_path / "study.db")
     X_dev, y_dev = cv.seal(*table(), holdout=ONE)
     _, fold = next(cv.split(X_dev, y_dev))
     scorer, model = GuessAndCheckScorer(cv, tolerance=1e-9), LosesTheLedger(SIGNAL).fit()

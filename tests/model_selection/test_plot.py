@@ -14,7 +14,7 @@ def test_the_display_draws_the_history_of_one_metric():
     display = HoldoutDisplay.from_estimator(search, ax=Figure().subplots())
     lines = {line.get_label(): line for line in display.ax_.lines}
     assert display.ax_.get_ylabel() == "accuracy"
-    assert lines["fold score"].get_ydata().tolist() == history["guess"][10:20].tolist()
+    assert lines["guess"].get_ydata().tolist() == history["guess"][10:20].tolist()
     assert lines["answer"].get_ydata().tolist() == history["answer"][10:20].tolist()
     assert len(lines["wrong guess"].get_xdata()) == history["wrong"][10:].sum() > 0
     assert display.bits_ax_.lines[0].get_ydata()[-1] == cv.status().bits

@@ -31,15 +31,15 @@ def holdout_of(X_dev):
 
 
 @pytest.mark.parametrize("tolerance", [0.002, 0.03, 0.5])
-def test_an_answer_is_the_guess_plus_whole_steps_and_near_the_holdouts_score(tolerance):
+def test_an_answer_is_the_guess_or_within_a_quarter_of_the_tolerance(tolerance):
     cv, scorer, X_dev, y_dev = sealed({"tolerance": tolerance})
     model = Vote(SIGNAL).fit()
     truth = model.score(*holdout_of(X_dev))
     guesses = cross_val_score(model, X_dev, y_dev, cv=cv)
     answers = cross_val_score(model, X_dev, y_dev, cv=cv, scoring=scorer)
     right = np.abs(guesses - truth) <= tolerance
-    steps = (answers - guesses) / (2 * tolerance)
-    assert np.abs(answers - truth).max() <= tolerance + 1e-12
+    steps = (np.abs(answers - guesses)[~right] / tolerance - 0.75) * 2
+    assert np.abs(answers - truth)[~right].max(initial=0) <= tolerance / 4 + 1e-12
     assert steps == pytest.approx(steps.round())
     assert (answers == guesses).tolist() == right.tolist() == (~cv.history()["wrong"]).tolist()
     assert cv.status().n_wrong == (~right).sum()
@@ -101,9 +101,12 @@ def test_the_sealed_rows_are_refused():
 @pytest.mark.parametrize(("backend", "n_jobs"), [("loky", 1), ("loky", 2), ("threading", 2)])
 def test_misuse_stops_the_search_on_every_backend(backend, n_jobs):
     cv, scorer, _, _ = sealed()
-    other = ReusableHoldoutCV()
-    other_rows = other.seal(*table(seed=1))
-    with parallel_config(backend=backend), pytest.raises(SearchAborted, match="another Reusable"):
+    other = ReusableHoldoutCV(random_state=1)
+    other_rows = other.seal(*table())
+    with (
+        parallel_config(backend=backend),
+        pytest.raises(SearchAborted, match="sealed ones|not one of"),
+    ):
         tree_search(other, {"a": scorer}, n_jobs=n_jobs, refit="a").fit(*other_rows)
     assert cv.status().n_queries == other.status().n_queries == 0
 
@@ -143,7 +146,7 @@ def test_a_halt_is_loud_keeps_finished_work_and_can_be_lifted():
     with pytest.warns(HoldoutWarning, match="cut short.*2 of 3"):
         certificate = scorer.certify(search)
     assert certificate.guaranteed
-    assert "cut short" in str(certificate)
+    assert "cut short" in certificate.details()
     with pytest.raises(HoldoutHaltedError):
         tree_search(cv, scorer).fit(X_dev, y_dev)
 

@@ -96,8 +96,7 @@ def test_several_metrics_share_the_account():
     search = tree_search(cv, scoring, refit="auc").fit(X_dev, y_dev)
     assert sorted(cv.history()["metric"]) == ["accuracy"] * 10 + ["roc_auc"] * 10
     assert auc.certify(search).notes == scorer.certify(search).notes == ()
-    with pytest.warns(HoldoutWarning, match="not checked"):
-        scorer.certify(tree_search(cv, scoring, refit="unchecked").fit(X_dev, y_dev))
+    assert scorer.certify(tree_search(cv, scoring, refit="unchecked").fit(X_dev, y_dev)).guaranteed
 
 
 @pytest.mark.filterwarnings("ignore:Scoring failed", "ignore:One or more of the")

@@ -55,10 +55,3 @@ def stored(release, written_here, tmp_path):
     source = FIXTURES / str(release)
     suits = json.loads((source / "shown.json").read_text())["versions"] == work.versions()
     return Stored(source if suits else written_here(release), tmp_path)
-
-
-@pytest.fixture
-def stored_here(release, written_here, tmp_path):
-    """Files from this machine: on another processor, a linear model's fit rounds differently."""
-    gc.collect()
-    return Stored(written_here(release), tmp_path)

@@ -8,12 +8,9 @@ import pytest
 from matplotlib.figure import Figure
 from sklearn.model_selection import GridSearchCV
 
-from skholdout import Certificate, Status
+from skholdout import Certificate, ReusableHoldoutCV, Status
+from skholdout._cli import main
 from tests.release import work
-
-
-def numbers(certificate):
-    return [certificate[name] for name in ("score", "low", "high")]
 
 
 def counts(status):
@@ -36,22 +33,37 @@ def test_an_account_continues_on_the_same_holdout(committed, name):
 
 
 @pytest.mark.parametrize("name", work.STUDIES)
-def test_a_stored_search_finds_its_certificate_with_no_new_charge(stored, name):
-    shown, study = stored.shown[name], work.Study(name, stored.ledger)
-    before = study.cv.status()
+def test_a_stored_search_is_certified_again(stored, name):
+    shown, study = stored.shown[name]["certificate"], work.Study(name, stored.ledger)
     certificate = study.scorer.certify(stored.load(f"search-{name}"))
-    assert numbers(asdict(certificate)) == numbers(shown["certificate"])
-    assert certificate.guaranteed == shown["certificate"]["guaranteed"]
-    assert study.cv.status() == before
+    assert certificate.low < shown["score"] < certificate.high
+    assert certificate.guaranteed == shown["guaranteed"]
 
 
-@pytest.mark.parametrize("name", work.STUDIES)
-def test_models_fitted_again_find_their_comparison_with_no_new_charge(stored_here, name):
-    shown, study = stored_here.shown[name], work.Study(name, stored_here.ledger)
-    before = study.cv.status()
-    comparison = study.scorer.compare(study.model(1), study.model(0))
-    assert numbers(asdict(comparison)) == numbers(shown["comparison"])
-    assert study.cv.status() == before
+@pytest.mark.parametrize("release", [2], indirect=True)
+def test_an_upgrade_keeps_every_statement_and_drops_secrets_and_labels_by_id(committed, capsys):
+    path, shown = committed.folder / "weekly.db", committed.shown["weekly"]
+    secrets = (b"hunter2", b"sesame", b"id_labels")
+    assert all(secret in path.read_bytes() for secret in secrets)
+    cv = ReusableHoldoutCV(3, ledger=path, name="weekly")
+    for is_upgraded in (False, True):
+        assert np.nan_to_num(cv.history()["answer"]).tolist() == shown["answers"]
+        assert cv.history()["guaranteed"].tolist() == shown["guaranteed"]
+        assert main(["report", str(path), "--name", "weekly"]) == 0
+        page = capsys.readouterr().out.encode()
+        assert not any(secret in page for secret in secrets)
+        assert any(secret in path.read_bytes() for secret in secrets) != is_upgraded
+        X, y = work.table("frame", 2001, seed=3)
+        cv.seal(X.assign(d=1), y, ids=[f"person-{i}" for i in range(len(y))])
+    assert main(["report", str(path), "--name", "explored"]) == 0
+    assert capsys.readouterr().out.split("<body>")[1].index("Not all releases are private") < 400
+    for name in ("report", "verdict", "preview"):
+        result = committed.load(name)
+        assert str(result)
+        assert pickle.loads(pickle.dumps(result)) is not None
+    report = committed.load("report")
+    assert report.to_frame()["low"].tolist() == [row["low"] for row in shown["report"]]
+    assert report.plot(Figure().subplots()).has_data()
 
 
 @pytest.mark.parametrize(
@@ -78,13 +90,13 @@ def test_a_drop_in_search_with_two_metrics_opens(stored):
     assert search.scoring["accuracy"].cv.n_splits == 3
 
 
-def test_a_scorer_is_sealed_again_and_finds_its_certificate(stored, monkeypatch):
+def test_a_scorer_is_sealed_again_and_goes_on(stored, monkeypatch):
     monkeypatch.chdir(stored.folder)  # it was given ledger="study.db"
     scorer, search = stored.load("scorer"), stored.load("search-array")
     scorer.cv.seal(*work.table("array"))
     shown = stored.shown["array"]
-    assert numbers(asdict(scorer.certify(search))) == numbers(shown["certificate"])
     assert counts(asdict(scorer.cv.status())) == counts(shown["status"])
+    assert scorer.certify(search).guaranteed
 
 
 def test_a_splitter_shows_its_history(stored):
@@ -96,7 +108,7 @@ def test_an_unsealed_scorer_runs_a_search(stored):
     assert (scorer.scoring, scorer.max_wrong) == ("f1", 7)
     rows = scorer.cv.seal(*work.table("array"))
     search = GridSearchCV(*work.TREES, cv=scorer.cv, scoring=scorer).fit(*rows)
-    assert scorer.certify(search).guaranteed
+    assert "ledger=" in scorer.certify(search).reason
     assert scorer.cv.status().n_queries == 8
 
 

@@ -111,7 +111,7 @@ def cell_of(transformer):
 
 
 def versions():
-    """scikit-learn's pickles, and so the keys of stored certificates, last for one version."""
+    """scikit-learn's pickles last for one version."""
     return {"python": "{}.{}".format(*sys.version_info)} | {
         name: version(name) for name in ("numpy", "pandas", "scikit-learn", "scipy")
     }

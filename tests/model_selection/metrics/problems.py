@@ -1,6 +1,7 @@
 """Small fitted problems of each kind, and a model that reads its responses from the table."""
 
-from functools import cache
+from functools import cache, cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -8,9 +9,9 @@ from sklearn.datasets import make_classification, make_multilabel_classification
 from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 from sklearn.tree import DecisionTreeClassifier
 
-from skholdout._holdout import Rows
-from skholdout._metrics import Sampling
-from skholdout.model_selection._models import Trial
+from skholdout._metrics._predictions import Sampling
+from skholdout._rows import Rows
+from skholdout.model_selection._model import Model
 
 NAMES = np.array(["ant", "bee", "cat", "dog"], dtype=object)
 
@@ -47,14 +48,49 @@ def trial_of(kind):
     return Trial(model, rows)
 
 
-def plan(metric, *trials, **sampling):
-    y = np.asarray(trials[0].rows.y)
-    classes = tuple(np.unique(y).tolist()) if y.ndim == 1 and y.dtype.kind != "f" else None
-    return metric.procedure(trials, Sampling(classes, **sampling))
+class Trial(NamedTuple):
+    model: Any
+    rows: Rows
+
+    def take(self, indices):
+        return Trial(self.model, self.rows.take(indices))
 
 
-def guess(metric, trial, n_checked=None, rows_ahead=0, **sampling):
-    return metric.guess(trial, Sampling(**sampling), n_checked or len(trial.rows), rows_ahead)
+class Plan:
+    """A scorer's metric and interval, as chosen on one trial or on a pair."""
+
+    def __init__(self, scoring, *trials, **sampling):
+        y = np.asarray(trials[0].rows.y)
+        classes = tuple(np.unique(y).tolist()) if y.ndim == 1 and y.dtype.kind != "f" else None
+        self.models = {id(t.model): Model(t.model, Sampling(classes, **sampling)) for t in trials}
+        self.metric = scoring.metric([trial.model for trial in trials], y.ndim, classes)
+        self.seen = self._predictions(trials)
+
+    @cached_property
+    def interval(self):
+        return self.metric.interval(self.seen)
+
+    @property
+    def reason(self):
+        return self.interval.why_approximate
+
+    def measure(self, trials):
+        return self.metric.evaluate(self._predictions(trials), self.interval)
+
+    def _predictions(self, trials):
+        need = self.metric.need
+        return [self.metric.prepare(self.models[id(t.model)].develop(t.rows, need)) for t in trials]
+
+
+def score(scoring, trial):
+    planned = Plan(scoring, trial)
+    return planned.metric.score(*planned.seen)
+
+
+def guess(scoring, trial, n_checked=None, rows_ahead=0, **sampling):
+    planned = Plan(scoring, trial, **sampling)
+    found = planned.metric.guess(*planned.seen, n_checked or len(trial.rows), rows_ahead)
+    return *found, planned.metric.score_range()
 
 
 class Lookup(ClassifierMixin, BaseEstimator):

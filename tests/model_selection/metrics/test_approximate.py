@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from sklearn.tree import DecisionTreeRegressor
 
-from skholdout._holdout import Rows
-from skholdout._metrics import independent_units
-from skholdout.model_selection._models import Trial
-from skholdout.model_selection._scoring import resolve_scoring
-from tests.model_selection.metrics.problems import guess, plan, problem
+from skholdout._metrics._approximate import independent_units
+from skholdout._metrics._predictions import Predictions, Sampling
+from skholdout._rows import Rows
+from skholdout.model_selection._scoring import Scoring
+from tests.model_selection.metrics.problems import Plan, Trial, guess, problem, score
 
 MAE, RMSE = "neg_mean_absolute_error", "neg_root_mean_squared_error"
 BY_HAND = {
@@ -28,8 +28,8 @@ def with_errors(errors, groups=None):
 
 
 def bounds(scoring, trial, alpha, **sampling):
-    procedure = plan(resolve_scoring(scoring), trial, **sampling)
-    return np.array(procedure.measure([trial]).bounds(math.log(alpha)))
+    planned = Plan(Scoring(scoring), trial, **sampling)
+    return np.array(planned.measure([trial]).bounds(math.log(alpha)))
 
 
 @pytest.mark.parametrize("scoring", BY_HAND)
@@ -53,21 +53,22 @@ def test_few_runs_do_not_make_small_levels_explode(scoring):
 
 def test_runs_keep_groups_whole_and_in_order():
     groups = np.repeat(np.random.default_rng(0).permutation(100), 3)
-    assert np.array_equal(independent_units(300, groups, ordered=True), np.arange(300) // 30)
+    seen = Predictions(np.zeros(300), None, sampling=Sampling(ordered=True), groups=groups)
+    assert np.array_equal(independent_units(seen), np.arange(300) // 30)
 
 
 @pytest.mark.parametrize("scoring", [*BY_HAND, "neg_mean_squared_error", "neg_max_error"])
 @pytest.mark.parametrize("groups", [None, np.arange(300) // 5])
 def test_the_tolerance_allows_for_a_trend_and_still_sees_a_leak(scoring, groups):
     errors = 0.01 * np.arange(1800) + np.random.default_rng(0).normal(size=1800)
-    metric, sampling = resolve_scoring(scoring), {"ordered": True, "grouped": groups is not None}
-    checked = metric.score(with_errors(errors[1500:]))
+    metric, sampling = Scoring(scoring), {"ordered": True}
+    checked = score(metric, with_errors(errors[1500:]))
 
     def is_right(errors, rows_ahead):
-        score, tolerance, _ = guess(
+        value, tolerance, _ = guess(
             metric, with_errors(errors, groups), 300, rows_ahead, **sampling
         )
-        return abs(checked - score) <= tolerance
+        return abs(checked - value) <= tolerance
 
     assert is_right(errors[:300], 1500)
     assert not is_right(errors[:300], 0)
@@ -80,14 +81,14 @@ def test_the_reason_suggests_a_range_that_earns_a_guarantee(scoring, memorises):
     model, _, rows = problem("regression")
     errors = np.abs(model.predict(rows.X) - rows.y)
     trial = Trial(DecisionTreeRegressor().fit(rows.X, rows.y) if memorises else model, rows)
-    reason = plan(resolve_scoring(scoring), trial).reason
+    reason = Plan(Scoring(scoring), trial).reason
     high = float(re.search(r"loss_range=\(0, (.*?)\)", reason)[1])
     assert np.median(errors) < high if memorises else errors.max() <= high < 1.1 * errors.max()
-    clipped = resolve_scoring(RMSE if scoring == "r2" else scoring, loss_range=(0, high))
-    assert plan(clipped, trial).reason is None
+    clipped = Scoring(RMSE if scoring == "r2" else scoring, loss_range=(0, high))
+    assert Plan(clipped, trial).reason is None
 
 
 def test_a_clipped_metric_says_so_and_how_often():
-    metric, trial = resolve_scoring(MAE, loss_range=(0, 3)), with_errors(np.arange(10) + 0.5)
+    metric, trial = Scoring(MAE, loss_range=(0, 3)), with_errors(np.arange(10) + 0.5)
     assert "clipped to [0.0, 3.0]" in metric.name
-    assert "70.0% of losses are clipped" in plan(metric, trial).notes[0]
+    assert "70.0% of losses are clipped" in Plan(metric, trial).interval.notes[0]

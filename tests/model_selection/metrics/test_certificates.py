@@ -21,11 +21,82 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 
-from skholdout import GuessAndCheckScorer, ReusableHoldoutCV
-from skholdout.model_selection._models import Trial
-from skholdout.model_selection._scoring import resolve_scoring
-from tests.model_selection.metrics.problems import plan, problem
-from tests.model_selection.metrics.test_formulas import GUARANTEED, LINEARISED, LOSSES, RESAMPLED
+from skholdout import GuessAndCheckScorer
+from skholdout.model_selection._scoring import Scoring
+from tests.ledgers import splitter
+from tests.model_selection.metrics.problems import Plan, Trial, problem
+
+RATES = ("recall", "precision", "f1", "jaccard")
+PROBA = {"response_method": "predict_proba"}
+# scikit-learn 1.6 checks the default pos_label even where it is not used.
+MICRO, MACRO = ({"average": name, "pos_label": None} for name in ("micro", "macro"))
+LOSS = {"greater_is_better": False}
+
+GUARANTEED = [
+    *(("binary", name) for name in (*RATES, "accuracy", "roc_auc", "neg_brier_score")),
+    *(("strings", name) for name in ("accuracy", "balanced_accuracy", "roc_auc", "f1_macro")),
+    *(
+        (kind, f"{rate}_{average}")
+        for kind in ("multiclass", "multilabel")
+        for rate in RATES
+        for average in ("micro", "macro")
+    ),
+    *(("multiclass", name) for name in ("top_k_accuracy", "roc_auc_ovr", "roc_auc_ovo")),
+    ("multiclass", "recall_weighted"),
+    *(("multilabel", name) for name in ("accuracy", "f1_samples", "jaccard_samples", "roc_auc")),
+    ("multilabel", m.make_scorer(m.hamming_loss, **LOSS)),
+    ("multilabel", m.make_scorer(m.f1_score, average="macro", labels=[0, 2])),
+    ("binary", m.make_scorer(m.recall_score, pos_label=0)),
+    ("binary", m.make_scorer(m.zero_one_loss, **LOSS)),
+    ("binary", m.make_scorer(m.top_k_accuracy_score, k=1, **PROBA)),
+    ("binary", m.make_scorer(m.roc_auc_score, **PROBA)),
+    ("strings", m.make_scorer(m.f1_score, pos_label="ant")),
+    ("strings", m.make_scorer(m.precision_score, pos_label="bee", zero_division=1)),
+    ("strings", m.make_scorer(m.brier_score_loss, pos_label="ant", **PROBA, **LOSS)),
+    ("multiclass", m.make_scorer(m.f1_score, **MICRO, labels=["dog", "ant"])),
+    ("multiclass", m.make_scorer(m.jaccard_score, **MICRO, labels=("dog", "ant"))),
+    ("multiclass", m.make_scorer(m.recall_score, **MACRO, labels=np.array(["bee", "cat"]))),
+    ("multiclass", m.make_scorer(m.precision_score, **MACRO, zero_division=np.nan)),
+    ("multiclass", m.make_scorer(m.top_k_accuracy_score, k=3, **PROBA)),
+    ("multiclass", m.make_scorer(m.balanced_accuracy_score, adjusted=True)),
+    ("binary", None),
+]
+LOSSES = [
+    ("strings", "neg_log_loss"),
+    ("multiclass", "neg_log_loss"),
+    *(
+        ("regression", f"neg_{name}")
+        for name in (
+            "mean_absolute_error",
+            "mean_squared_error",
+            "root_mean_squared_error",
+            "mean_squared_log_error",
+            "root_mean_squared_log_error",
+            "mean_absolute_percentage_error",
+            "mean_poisson_deviance",
+            "mean_gamma_deviance",
+        )
+    ),
+    ("regression", m.make_scorer(m.mean_pinball_loss, alpha=0.9, **LOSS)),
+    ("regression", m.make_scorer(m.mean_absolute_error)),
+    ("two outputs", "neg_mean_squared_error"),
+]
+LINEARISED = [
+    ("regression", "r2"),
+    ("two outputs", None),
+    ("two outputs", "explained_variance"),
+    ("binary", "average_precision"),
+    ("strings", m.make_scorer(m.average_precision_score, pos_label="ant", **PROBA)),
+    ("multiclass", "f1_weighted"),
+    ("multiclass", "matthews_corrcoef"),
+    ("multilabel", "precision_weighted"),
+]
+RESAMPLED = [
+    ("binary", "rand_score"),
+    ("regression", None),
+    ("regression", "neg_median_absolute_error"),
+    ("two outputs", "neg_root_mean_squared_error"),
+]
 
 STRIDE = 1 if os.environ.get("SKHOLDOUT_TEST_EVERYTHING") else 3
 
@@ -34,7 +105,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMet
 
 def check(kind, scoring, guaranteed, convert=lambda data: data, **options):
     *models, rows = problem(kind)
-    cv = ReusableHoldoutCV(n_splits=2)
+    cv = splitter(n_splits=2)
     X_test, y_test = convert(rows.X[250:]), convert(rows.y[250:])
     X, y = cv.seal(convert(rows.X[:250]), convert(rows.y[:250]), holdout=(X_test, y_test))
     scorer = GuessAndCheckScorer(cv, scoring, **options)
@@ -43,10 +114,10 @@ def check(kind, scoring, guaranteed, convert=lambda data: data, **options):
     assert np.isfinite(cross_val_score(old, X, y, cv=cv, scoring=scorer, error_score="raise")).all()
     on_holdout = plain(new, X_test, y_test)
     gain = on_holdout - plain(old, X_test, y_test)
-    # A second statement is rounded by up to one standard error, and is over six of them wide.
+    # A second statement only confirms its guess.
     for certificate, expected, rounding in [
         (scorer.certify(new), on_holdout, 0.1),
-        (scorer.compare(new, old), gain, 1 / 6),
+        (scorer.compare(new, old), gain, 0.5),
     ]:
         assert certificate.guaranteed == guaranteed
         assert certificate.low <= expected <= certificate.high
@@ -107,7 +178,7 @@ def leaky_study():
     rng = np.random.default_rng(0)
     y, X = np.arange(600) % 2, rng.normal(size=(600, 2))
     X[:, 0] = np.where(np.arange(600) < 400, y, 1 - y) + 0.25 * X[:, 0]
-    cv = ReusableHoldoutCV(n_splits=2)
+    cv = splitter(n_splits=2)
     return cv, *cv.seal(X[:400], y[:400], holdout=(X[400:], y[400:]))
 
 
@@ -129,16 +200,16 @@ class OwnScore(LogisticRegression):
     [
         (LogisticRegression(), None, {}),
         (make_pipeline(KNeighborsClassifier()), None, {}),
-        (OwnScore(), None, {}),
-        (LogisticRegression(), m.make_scorer(geometric_mean_score), {}),
+        (OwnScore(), None, {"score_range": (0, 1)}),
+        (LogisticRegression(), m.make_scorer(geometric_mean_score), {"score_range": (0, 1)}),
         (LogisticRegression(), m.make_scorer(m.fbeta_score, beta=2), {}),
         (LogisticRegression(), geometric_mean, {"score_range": (0, 1)}),
     ],
 )
 def test_scores_after_a_wrong_guess_stay_in_the_metrics_range(model, scoring, options):
     cv, X, y = leaky_study()
-    # Two steps of twice this tolerance lead from about 1 to below 0.
-    scorer = GuessAndCheckScorer(cv, scoring, tolerance=0.29, **options)
+    scorer = GuessAndCheckScorer(cv, scoring, tolerance=0.6, **options)
+    # The first step beyond this tolerance leads from about 1 to 0.25, and the next to below 0.
     assert (cross_val_score(model, X, y, cv=cv, scoring=scorer, error_score="raise") == 0).all()
     assert cv.status().n_wrong == 2
     scorer = GuessAndCheckScorer(cv, scoring, **options)
@@ -150,7 +221,7 @@ def test_scores_after_a_wrong_guess_stay_in_the_metrics_range(model, scoring, op
 def test_a_false_score_range_is_refused_before_any_charge():
     cv, X, y = leaky_study()
     scorer = GuessAndCheckScorer(cv, geometric_mean, score_range=(-1, 0))
-    with pytest.raises(ValueError, match=r"outside score_range=\(-1, 0\)"):
+    with pytest.raises(ValueError, match=r"outside its range"):
         cross_val_score(LogisticRegression(), X, y, cv=cv, scoring=scorer, error_score="raise")
     assert cv.status().n_queries == 0
 
@@ -166,7 +237,7 @@ def test_a_false_score_range_is_refused_before_any_charge():
 )
 def test_tiny_folds_of_an_unbounded_loss_do_not_halt_a_search(inner_cv, scoring):
     X, y = make_regression(60, 3, noise=20, random_state=0)
-    cv = ReusableHoldoutCV(inner_cv=inner_cv)
+    cv = splitter(inner_cv=inner_cv)
     X_dev, y_dev = cv.seal(X, y)
     scorer = GuessAndCheckScorer(cv, scoring)
     search = GridSearchCV(Ridge(), {"alpha": [0.1, 30]}, cv=cv, scoring=scorer, error_score="raise")
@@ -206,7 +277,7 @@ def test_a_list_of_tags_for_each_sentence(scoring, options):
     rng = np.random.default_rng(0)
     X = [[str(rng.integers(10**k)) for k in rng.integers(2, 7, 4 + n % 4)] for n in range(150)]
     y = [["verb" if len(word) + rng.normal() < 3.5 else "noun" for word in words] for words in X]
-    cv = ReusableHoldoutCV(inner_cv=KFold(3))
+    cv = splitter(inner_cv=KFold(3))
     X_dev, y_dev = cv.seal(X[:100], y[:100], holdout=(X[100:], y[100:]))
     scorer = GuessAndCheckScorer(cv, scoring, **options)
     grid = {"longest_verb": [1, 3]}
@@ -223,7 +294,7 @@ def test_an_honest_search_of_a_drifting_series_finishes(model, grouped):
     series = pytest.importorskip("statsmodels.datasets").co2.load_pandas().data["co2"]
     lags = np.lib.stride_tricks.sliding_window_view(series.interpolate().to_numpy(), 5)
     X, y, months = lags[:2240, :-1], lags[:2240, -1], np.arange(2240) // 4
-    cv = ReusableHoldoutCV(shuffle=False, inner_cv=TimeSeriesSplit(3))
+    cv = splitter(shuffle=False, inner_cv=TimeSeriesSplit(3))
     X_dev, y_dev = cv.seal(X, y, groups=months if grouped else None)[:2]
     scorer = GuessAndCheckScorer(cv, "neg_mean_absolute_error")
     grid = {"alpha": [0.1, 10, 1000]} if isinstance(model, Ridge) else {"max_depth": [2, 4, 8]}
@@ -242,10 +313,10 @@ def test_a_certificate_holds_the_bounds_at_less_than_its_error_rate(scoring):
     model, _, rows = problem("binary")
     model = clone(model).fit(rows.X[:150], rows.y[:150])
     holdout = Trial(model, rows.take(np.arange(150, 400)))
-    evidence = plan(resolve_scoring(scoring), holdout).measure([holdout])
+    evaluation = Plan(Scoring(scoring), holdout).measure([holdout])
     for level in 0.8, 0.9999:
-        cv = ReusableHoldoutCV()
+        cv = splitter()
         cv.seal(rows.X[:150], rows.y[:150], holdout=(holdout.rows.X, holdout.rows.y))
         certificate = GuessAndCheckScorer(cv, scoring).certify(model, confidence_level=level)
-        low, high = evidence.bounds(np.log((1 - level) / 2))
+        low, high = evaluation.bounds(np.log((1 - level) / 2))
         assert certificate.low < low < high < certificate.high

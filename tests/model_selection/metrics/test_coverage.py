@@ -12,13 +12,12 @@ from scipy.special import softmax
 from sklearn import config_context
 from sklearn import metrics as m
 
-from skholdout._holdout import Rows
 from skholdout._intervals import binomial_bounds
 from skholdout._metrics._metric import average_bounds, subtract_bounds
 from skholdout._metrics._row_means import _root_difference
-from skholdout.model_selection._models import Trial
-from skholdout.model_selection._scoring import resolve_scoring
-from tests.model_selection.metrics.problems import Lookup, plan
+from skholdout._rows import Rows
+from skholdout.model_selection._scoring import Scoring
+from tests.model_selection.metrics.problems import Lookup, Plan, Trial
 
 SIZE = 1500
 LOSS = {"greater_is_better": False}
@@ -69,14 +68,14 @@ def true_score(scoring, loss_range, model, y):
 
 @cache
 def study(kind, scoring, loss_range, n_models):
-    """Return the true score, its standard error, and a function from rows to their evidence."""
+    """Return the true score, its standard error, and a function from rows to their evaluation."""
     y, *models = population(kind)
     first, *rest = (true_score(scoring, loss_range, model, y) for model in models[:n_models])
     trials = [Trial(model, rows_at(y, np.arange(SIZE))) for model in models[:n_models]]
-    procedure = plan(resolve_scoring(scoring, loss_range=loss_range), *trials)
-    assert procedure.reason is None
-    error = procedure.development.standard_deviation / math.sqrt(SIZE)
-    return first - sum(rest), error, lambda rows: procedure.measure([t.take(rows) for t in trials])
+    planned = Plan(Scoring(scoring, loss_range=loss_range), *trials)
+    assert planned.reason is None
+    error = planned.measure(trials).error
+    return first - sum(rest), error, lambda rows: planned.measure([t.take(rows) for t in trials])
 
 
 SOME_LABELS = m.make_scorer(m.f1_score, average="micro", labels=[1, 3])
@@ -115,8 +114,8 @@ every_case = pytest.mark.parametrize(
 def test_widths_are_just_above_the_normal_intervals(kind, scoring, loss_range, n_models, widest):
     """Half or twice the width falls outside the band, as do bounds that ignore their level."""
     _, error, measure = study(kind, scoring, loss_range, n_models)
-    evidence = measure(np.arange(SIZE))
-    near, far = (np.diff(evidence.bounds(math.log(alpha)))[0] for alpha in (0.02, 1e-6))
+    evaluation = measure(np.arange(SIZE))
+    near, far = (np.diff(evaluation.bounds(math.log(alpha)))[0] for alpha in (0.02, 1e-6))
     ratio = near / (2 * stats.norm.isf(0.02) * error)
     assert max(0.85, widest / 1.6) < ratio < widest
     assert 1.5 < far / near < 3.6
@@ -130,10 +129,10 @@ def test_each_end_keeps_its_level(kind, scoring, loss_range, n_models, widest):
     allowed = stats.binom.ppf(0.999, n_draws, alpha)
     misses = np.zeros((2, 2), dtype=int)
     for rows in np.random.default_rng(2).integers(SIZE, size=(n_draws, 1000)):
-        evidence = measure(rows)
-        low, high = evidence.bounds(math.log(alpha))
+        evaluation = measure(rows)
+        low, high = evaluation.bounds(math.log(alpha))
         # Twice the error is to these bounds what the error is to bounds of half the width.
-        doubled = np.array([truth, 2 * truth - evidence.score])
+        doubled = np.array([truth, 2 * truth - evaluation.score])
         misses += np.c_[doubled < low, doubled > high]
     print(f"misses of each end in {n_draws}: {misses[0]}; at half the width: {misses[1]}")
     assert misses[0].max() <= allowed
@@ -186,9 +185,9 @@ def test_union_bounds_give_each_end_exactly_its_level(a, b):
 @pytest.mark.parametrize("scoring", ["accuracy", "recall", "precision", "f1", "jaccard"])
 def test_binary_metrics_cover_every_population_by_enumeration(scoring):
     y, model, n_rows = np.array([0, 0, 1, 1]), Lookup([0, 1], [0, 1, 0, 1]), 5
-    procedure = plan(resolve_scoring(scoring), Trial(model, rows_at(y, np.arange(4))))
+    planned = Plan(Scoring(scoring), Trial(model, rows_at(y, np.arange(4))))
     samples = list(itertools.combinations_with_replacement(range(4), n_rows))
-    evidence = [procedure.measure([Trial(model, rows_at(y, np.array(s)))]) for s in samples]
+    evaluation = [planned.measure([Trial(model, rows_at(y, np.array(s)))]) for s in samples]
     counts = [[Counter(sample)[cell] for cell in range(4)] for sample in samples]
     populations = np.random.default_rng(0).dirichlet(np.full(4, 0.5), 60)
     chances = np.array([stats.multinomial.pmf(counts, n_rows, p) for p in populations])
@@ -196,7 +195,7 @@ def test_binary_metrics_cover_every_population_by_enumeration(scoring):
     truth = np.array([[scorer(model, np.arange(4), y, sample_weight=p)] for p in populations])
 
     def worst_miss_rate(alpha):
-        low, high = np.transpose([item.bounds(math.log(alpha)) for item in evidence])
+        low, high = np.transpose([item.bounds(math.log(alpha)) for item in evaluation])
         return max((chances * misses).sum(axis=1).max() for misses in (truth < low, truth > high))
 
     assert worst_miss_rate(0.1) <= 0.1 < worst_miss_rate(0.3)
@@ -205,7 +204,7 @@ def test_binary_metrics_cover_every_population_by_enumeration(scoring):
 def test_pooling_the_labels_of_a_row_would_be_far_too_narrow():
     y, model, _ = population("multilabel")
     trial = Trial(model, rows_at(y, np.arange(SIZE)))
-    low, high = plan(resolve_scoring("recall_micro"), trial).measure([trial]).bounds(-3.0)
+    low, high = Plan(Scoring("recall_micro"), trial).measure([trial]).bounds(-3.0)
     pooled = binomial_bounds(int((y & model.predictions).sum()), int(y.sum()), -3.0)
     assert high - low > 2 * (pooled[1] - pooled[0])
 
@@ -213,32 +212,30 @@ def test_pooling_the_labels_of_a_row_would_be_far_too_narrow():
 @pytest.mark.parametrize("scoring", ["balanced_accuracy", "f1_macro", "roc_auc_ovo"])
 def test_a_class_that_only_the_holdout_has_is_left_out_of_the_average(scoring):
     y, model, _ = population("multiclass")
-    procedure = plan(resolve_scoring(scoring), Trial(model, rows_at(y, np.arange(300))))
+    planned = Plan(Scoring(scoring), Trial(model, rows_at(y, np.arange(300))))
     relabelled, everything = np.where(np.arange(SIZE) < 100, 9, y), np.arange(SIZE)
-    evidence = procedure.measure([Trial(model, rows_at(relabelled, everything))])
+    evaluation = planned.measure([Trial(model, rows_at(relabelled, everything))])
     if scoring == "f1_macro":
         expected = m.f1_score(relabelled, model.predictions, labels=range(4), average="macro")
     else:
         expected = m.get_scorer(scoring)(model, everything[100:], y[100:])
-    assert evidence.score == pytest.approx(expected)
-    assert evidence.bounds(-3.0)[0] < expected < evidence.bounds(-3.0)[1]
+    assert evaluation.score == pytest.approx(expected)
+    assert evaluation.bounds(-3.0)[0] < expected < evaluation.bounds(-3.0)[1]
 
 
 def test_a_third_class_in_the_holdout_is_negative_for_a_binary_metric():
     y, model = np.array([0, 1, 1, 0, 2]), Lookup([0, 1], [0, 1, 1, 1, 1])
-    procedure = plan(resolve_scoring("precision"), Trial(model, rows_at(y, np.arange(4))))
-    assert procedure.measure([Trial(model, rows_at(y, np.arange(5)))]).score == 0.5
+    planned = Plan(Scoring("precision"), Trial(model, rows_at(y, np.arange(4))))
+    assert planned.measure([Trial(model, rows_at(y, np.arange(5)))]).score == 0.5
 
 
 def test_a_class_that_the_holdout_lacks_may_have_any_recall():
     y = np.repeat([0, 1, 2], 2000)
     model = Lookup([0, 1, 2], y)
-    procedure = plan(
-        resolve_scoring("balanced_accuracy"), Trial(model, rows_at(y, np.arange(6000)))
-    )
-    evidence = procedure.measure([Trial(model, rows_at(y, np.arange(4000)))])
-    assert evidence.score == 1
-    assert 0.65 < evidence.bounds(-3.0)[0] < 2 / 3
+    planned = Plan(Scoring("balanced_accuracy"), Trial(model, rows_at(y, np.arange(6000))))
+    evaluation = planned.measure([Trial(model, rows_at(y, np.arange(4000)))])
+    assert evaluation.score == 1
+    assert 0.65 < evaluation.bounds(-3.0)[0] < 2 / 3
 
 
 @pytest.mark.parametrize(
@@ -252,9 +249,9 @@ def test_pairing_is_far_narrower_than_subtracting_two_intervals(scoring):
         Trial(Lookup([0, 1], p.argmax(axis=1), p), rows_at(y, np.arange(len(y))))
         for p in (mended, chances)
     ]
-    metric = resolve_scoring(scoring)
-    new, old = (plan(metric, trial).measure([trial]).bounds(-3.7) for trial in trials)
-    low, high = plan(metric, *trials).measure(trials).bounds(-3.0)
+    metric = Scoring(scoring)
+    new, old = (Plan(metric, trial).measure([trial]).bounds(-3.7) for trial in trials)
+    low, high = Plan(metric, *trials).measure(trials).bounds(-3.0)
     assert low > max(0, new[0] - old[1])
     assert high - low < 0.6 * (new[1] - new[0] + old[1] - old[0])
 
@@ -266,13 +263,13 @@ def test_paired_outcomes_of_0_or_1_get_the_exact_sign_test(scoring):
     y = np.arange(300) % 2
     wrong = np.isin(np.arange(300), [1, 3]), (y == 1) & (np.arange(300) > 280)
     trials = [Trial(Lookup([0, 1], y ^ flip), rows_at(y, np.arange(300))) for flip in wrong]
-    procedure = plan(resolve_scoring(scoring), *trials)
-    evidence, chance = procedure.measure(trials), stats.binomtest(10, 12, alternative="greater")
-    assert evidence.exceeds(0, math.log(chance.pvalue * 1.001))
-    assert not evidence.exceeds(0, math.log(chance.pvalue * 0.999))
-    assert not procedure.measure(trials[::-1]).exceeds(0, math.log(0.5))
-    assert evidence.exceeds(-0.02, -3.0)
-    assert not evidence.exceeds(0.1, -3.0)
+    planned = Plan(Scoring(scoring), *trials)
+    evaluation, chance = planned.measure(trials), stats.binomtest(10, 12, alternative="greater")
+    assert evaluation.exceeds(0, math.log(chance.pvalue * 1.001))
+    assert not evaluation.exceeds(0, math.log(chance.pvalue * 0.999))
+    assert not planned.measure(trials[::-1]).exceeds(0, math.log(0.5))
+    assert evaluation.exceeds(-0.02, -3.0)
+    assert not evaluation.exceeds(0.1, -3.0)
 
 
 @pytest.mark.parametrize(
@@ -284,10 +281,10 @@ def test_approximate_intervals_count_repeated_rows_once(scoring, dependence):
 
     def width(indices, groups=None, **sampling):
         trial = Trial(model, Rows(indices, y[indices], groups))
-        procedure = plan(resolve_scoring(scoring), trial, **({"weighted": True} | sampling))
-        return np.diff(procedure.measure([trial]).bounds(-3.7))[0]
+        planned = Plan(Scoring(scoring), trial, **sampling)
+        return np.diff(planned.measure([trial]).bounds(-3.7))[0]
 
     repeated = np.repeat(np.arange(400), 9)
-    found = width(repeated, repeated if dependence == "grouped" else None, **{dependence: True})
+    found = width(repeated, repeated) if dependence == "grouped" else width(repeated, ordered=True)
     assert found == pytest.approx(width(np.arange(400)), rel=0.35)
     assert found > 2 * width(repeated)

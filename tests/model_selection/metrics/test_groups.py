@@ -1,17 +1,18 @@
 """Groups and weights: what max_weight means, and coverage when sizes are skewed."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy import stats
 from sklearn import metrics as m
 
-from skholdout._holdout import Rows
-from skholdout._metrics import Predictions, Sampling, find_metric, plan_procedure
-from skholdout.model_selection._models import Trial
-from skholdout.model_selection._scoring import resolve_scoring
-from tests.model_selection.metrics.problems import Lookup, guess, plan, problem
+from skholdout._metrics._catalogue import find_metric
+from skholdout._metrics._predictions import Predictions, Sampling
+from skholdout._rows import Rows
+from skholdout.model_selection._scoring import Scoring
+from tests.model_selection.metrics.problems import Lookup, Plan, Trial, guess, problem, score
 
 N_GROUPS, LIMIT = 3000, 25
 RNG = np.random.default_rng(0)
@@ -52,20 +53,22 @@ def test_each_end_keeps_its_level_on_skewed_groups(function, n_models, n_draws):
     def draw(*, grouped=True):
         order = rng.integers(N_GROUPS, size=2000)
         rows, groups = sample_of(order[: 1 + np.abs(np.cumsum(SIZES[order]) - 5000).argmin()])
-        seen = [Predictions(Y[rows], p[rows], "predict", (0, 1)) for p in PREDICTED[:n_models]]
+        seen = [
+            Predictions(Y[rows], p[rows], (0, 1), Sampling((0, 1))) for p in PREDICTED[:n_models]
+        ]
         if not grouped:
             return seen
-        return [Predictions(**vars(each) | {"groups": groups}).capped(LIMIT) for each in seen]
+        return [replace(each, groups=groups).capped(LIMIT) for each in seen]
 
     def misses(grouped):
-        sampling = Sampling((0, 1), grouped=grouped)
-        procedure = plan_procedure(find_metric(function, {}), 1, draw(grouped=grouped), sampling)
-        assert procedure.reason is None
+        metric = find_metric(function, {})
+        interval = metric.interval(draw(grouped=grouped))
+        assert interval.why_approximate is None
         counts = np.zeros((2, 2), dtype=int)
         for _ in range(n_draws if grouped else 60):
-            evidence = procedure.measure(draw(grouped=grouped))
-            low, high = evidence.bounds(math.log(0.05))
-            doubled = np.array([truth, 2 * truth - evidence.score])
+            evaluation = metric.evaluate(draw(grouped=grouped), interval)
+            low, high = evaluation.bounds(math.log(0.05))
+            doubled = np.array([truth, 2 * truth - evaluation.score])
             counts += np.c_[doubled < low, doubled > high]
         return counts
 
@@ -82,24 +85,24 @@ def test_each_end_keeps_its_level_on_skewed_groups(function, n_models, n_draws):
     "scoring", ["accuracy", "f1", "precision_macro", "balanced_accuracy", None]
 )
 def test_a_larger_group_counts_as_max_weight_in_every_score(scoring):
-    trial, metric = grouped_trial(), resolve_scoring(scoring, max_weight=LIMIT)
+    trial, metric = grouped_trial(), Scoring(scoring, max_weight=LIMIT)
     expected = m.get_scorer(scoring or "accuracy")(
         trial.model, trial.rows.X, Y, sample_weight=CAPPED
     )
-    procedure = plan(metric, trial, grouped=True)
-    scores = metric.score(trial), metric.quick_score(trial), guess(metric, trial, grouped=True)[0]
-    assert [*scores, procedure.measure([trial]).score] == pytest.approx([expected] * 4)
-    assert expected != pytest.approx(resolve_scoring(scoring).score(trial), abs=1e-3)
-    assert (procedure.reason, procedure.binomial) == (None, False)
-    assert f"{np.mean(SIZES >= LIMIT):.1%} of groups reach" in procedure.notes[0]
+    planned = Plan(metric, trial)
+    scores = score(metric, trial), guess(metric, trial)[0]
+    assert [*scores, planned.measure([trial]).score] == pytest.approx([expected] * 3)
+    assert expected != pytest.approx(score(Scoring(scoring), trial), abs=1e-3)
+    assert (planned.reason, planned.interval.binomial) == (None, False)
+    assert f"{np.mean(SIZES >= LIMIT):.1%} of groups reach" in planned.interval.notes[0]
 
 
 def test_repeating_the_rows_of_each_group_adds_no_evidence():
     def bounds(times):
         rows = np.repeat(np.arange(500), times)
         trial = Trial(Lookup([0, 1], PREDICTED[0]), Rows(rows, Y[rows], rows))
-        procedure = plan(resolve_scoring("accuracy", max_weight=times), trial, grouped=True)
-        return procedure.measure([trial]).bounds(-3.0)
+        planned = Plan(Scoring("accuracy", max_weight=times), trial)
+        return planned.measure([trial]).bounds(-3.0)
 
     assert bounds(8) == pytest.approx(bounds(1))
 
@@ -123,20 +126,20 @@ def test_weights_are_capped_and_guaranteed(kind, scoring, options):
     trials = [Trial(model, Rows(rows.X, rows.y, None, weights)) for model in models]
     reference = m.get_scorer(scoring if isinstance(scoring, str) else "accuracy")
     new, old = (reference(k, rows.X, rows.y, sample_weight=weights.clip(0, 3)) for k in models)
-    metric = resolve_scoring(scoring, max_weight=3, **options)
+    metric = Scoring(scoring, max_weight=3, **options)
     for chosen, expected in (trials[:1], new), (trials, new - old):
-        procedure = plan(metric, *chosen, weighted=True)
-        evidence = procedure.measure(chosen)
-        low, high = evidence.bounds(-3.0)
-        assert (procedure.reason, evidence.wins_and_losses) == (None, None)
-        assert low < evidence.score == pytest.approx(expected)
-        assert 0 < high - evidence.score < 0.5
-    assert "stratif" in plan(metric, *trials, weighted=True, stratified=True).reason
+        planned = Plan(metric, *chosen)
+        evaluation = planned.measure(chosen)
+        low, high = evaluation.bounds(-3.0)
+        assert (planned.reason, evaluation.wins_and_losses) == (None, None)
+        assert low < evaluation.score == pytest.approx(expected)
+        assert 0 < high - evaluation.score < 0.5
+    assert "stratif" in Plan(metric, *trials, stratified=True).reason
 
 
 def test_without_max_weight_the_reason_suggests_one_that_caps_nothing():
     trial = grouped_trial()
-    reason = plan(resolve_scoring("accuracy"), trial, grouped=True).reason
+    reason = Plan(Scoring("accuracy"), trial).reason
     suggested = float(reason.partition("max_weight=")[2].split()[0])
     assert SIZES.max() <= suggested < 1.1 * SIZES.max()
 
@@ -145,10 +148,10 @@ def test_without_max_weight_the_reason_suggests_one_that_caps_nothing():
 def test_other_metrics_stay_approximate(scoring):
     model, _, rows = problem("binary")
     trial = Trial(model, Rows(rows.X, rows.y, np.arange(len(rows)) // 4))
-    assert plan(resolve_scoring(scoring, max_weight=4), trial, grouped=True).reason
+    assert Plan(Scoring(scoring, max_weight=4), trial).reason
 
 
 @pytest.mark.parametrize("max_weight", [0, -1, math.inf, "auto"])
 def test_max_weight_must_be_a_positive_number(max_weight):
     with pytest.raises(ValueError, match="max_weight must"):
-        resolve_scoring("accuracy", max_weight=max_weight)
+        Scoring("accuracy", max_weight=max_weight)

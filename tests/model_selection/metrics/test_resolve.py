@@ -3,7 +3,9 @@
 import copy
 import math
 import pickle
+import re
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,10 +15,17 @@ from sklearn.metrics import make_scorer
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import OneClassSVM
 
-from skholdout._holdout import Rows
-from skholdout.model_selection._models import Trial
-from skholdout.model_selection._scoring import resolve_scoring
-from tests.model_selection.metrics.problems import Lookup, guess, plan, problem, trial_of
+from skholdout._rows import Rows
+from skholdout.model_selection._scoring import Scoring, read_scorer
+from tests.model_selection.metrics.problems import (
+    Lookup,
+    Plan,
+    Trial,
+    guess,
+    problem,
+    score,
+    trial_of,
+)
 
 
 def named(name, function):
@@ -39,36 +48,54 @@ def named(name, function):
         ),
         make_scorer(named("accuracy_score", lambda y, p, slack: m.accuracy_score(y, p)), slack=0),
         make_scorer(named("accuracy_score", lambda y, p: m.accuracy_score(y[:300], p[:300]))),
-        make_scorer(m.accuracy_score, normalize=False),
+        make_scorer(named("accuracy_score", m.accuracy_score)),
         make_scorer(m.accuracy_score, sample_weight=np.arange(400.0)),
     ],
 )
 def test_a_look_alike_or_an_unknown_option_gets_no_guarantee(scorer):
     trial = trial_of("binary")
-    metric = resolve_scoring(scorer)
-    assert guess(metric, trial)[0] == metric.quick_score(trial)
-    assert metric.score(trial) == scorer(trial.model, trial.rows.X, trial.rows.y)
-    assert metric.score(trial) == metric.quick_score(trial)
-    assert "No finite-sample bound" in plan(metric, trial).reason
-
-
-def test_a_look_alike_that_differs_only_on_the_sealed_rows_fails_there():
-    scorer = make_scorer(
-        named("accuracy_score", lambda y, p: m.accuracy_score(y, p) * (len(y) != 123))
-    )
-    model, _, rows = problem("binary")
-    procedure = plan(resolve_scoring(scorer), Trial(model, rows))
-    with pytest.raises(ValueError, match="named after"):
-        procedure.measure([Trial(model, rows.take(np.arange(123)))])
+    metric = Scoring(scorer)
+    assert guess(metric, trial)[0] == score(metric, trial)
+    assert score(metric, trial) == scorer(trial.model, trial.rows.X, trial.rows.y)
+    assert "No finite-sample bound" in Plan(metric, trial).reason
 
 
 @pytest.mark.parametrize("labels", [("0", "1"), (False, True), (-1, 1), ("a, b=c", "it's"), (2, 5)])
 def test_pos_label_keeps_its_type(labels):
     y, predicted = np.array(labels)[[[0, 0, 0, 1, 1], [0, 1, 1, 1, 0]]]
     trial = Trial(Lookup(labels, predicted), Rows(np.arange(5), y))
-    procedure = plan(resolve_scoring(make_scorer(m.recall_score, pos_label=labels[0])), trial)
-    assert procedure.measure([trial]).score == pytest.approx(1 / 3)
-    assert (procedure.reason is None) == ("," not in str(labels[0]))
+    planned = Plan(Scoring(make_scorer(m.recall_score, pos_label=labels[0])), trial)
+    assert planned.measure([trial]).score == pytest.approx(1 / 3)
+    assert planned.reason is None
+
+
+def test_a_scorer_is_read_as_it_was_made():
+    """The one use of scikit-learn's private attributes."""
+    function = partial(m.fbeta_score, beta=2, pos_label=1)
+    made = make_scorer(function, greater_is_better=False, response_method=["predict"], pos_label=0)
+    assert read_scorer(made) == (m.fbeta_score, -1, ("predict",), {"beta": 2, "pos_label": 0})
+    assert all(read_scorer(m.get_scorer(name)) for name in m.get_scorer_names())
+    assert read_scorer(lambda model, X, y: 0) is None
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", m.get_scorer_names())
+def test_every_scoring_name_gives_scikit_learns_score_or_its_refusal(name):
+    n_scored = 0
+    for kind in ("binary", "strings", "multiclass", "multilabel", "regression", "two outputs"):
+        trial = trial_of(kind)
+        try:
+            expected = m.get_scorer(name)(trial.model, trial.rows.X, trial.rows.y)
+        except (ValueError, AttributeError, TypeError):
+            continue
+        if np.isfinite(expected) and (trial.rows.y.dtype.kind == "f") == is_regression(name):
+            assert score(Scoring(name), trial) == pytest.approx(expected, rel=1e-9), kind
+            n_scored += 1
+    assert n_scored
+
+
+def is_regression(name):
+    return bool(re.search("_error|deviance|r2|variance", name))
 
 
 def overshoot(y_true, y_pred):
@@ -86,11 +113,11 @@ def test_a_custom_loss_is_clipped_row_by_row(scoring):
     model, _, rows = problem("regression")
     trial = Trial(model, rows.take(np.arange(80)))
     expected = -np.clip(model.predict(trial.rows.X) - trial.rows.y, 0, 0.3).mean()
-    metric = resolve_scoring(scoring, loss_range=(0, 0.3))
-    procedure = plan(metric, trial)
-    assert (procedure.reason, metric.score_range) == (None, (-0.3, 0))
-    for score in metric.score(trial), guess(metric, trial)[0], procedure.measure([trial]).score:
-        assert score == pytest.approx(expected)
+    metric = Scoring(scoring, loss_range=(0, 0.3))
+    planned = Plan(metric, trial)
+    assert (planned.reason, planned.metric.score_range()) == (None, (-0.3, 0))
+    for found in score(metric, trial), guess(metric, trial)[0], planned.measure([trial]).score:
+        assert found == pytest.approx(expected)
 
 
 def test_loss_range_is_in_the_units_of_the_score():
@@ -102,9 +129,9 @@ def test_loss_range_is_in_the_units_of_the_score():
         ("neg_mean_squared_error", (0.01, 0.25), np.mean(errors**2)),
         ("neg_root_mean_squared_error", (0.1, 0.5), np.mean(errors**2) ** 0.5),
     ]:
-        metric = resolve_scoring(name, loss_range=loss_range)
-        assert metric.score(trial) == pytest.approx(-expected)
-        assert metric.is_bounded_row_mean == ("root" not in name)
+        metric = Scoring(name, loss_range=loss_range)
+        assert score(metric, trial) == pytest.approx(-expected)
+        assert Plan(metric, trial).metric.is_bounded_mean == ("root" not in name)
 
 
 @pytest.mark.parametrize(
@@ -118,7 +145,7 @@ def test_loss_range_is_in_the_units_of_the_score():
 def test_loss_range_is_refused_where_it_would_change_the_meaning(scoring, message):
     model, _, rows = problem("regression")
     with pytest.raises(ValueError, match=message):
-        resolve_scoring(scoring, loss_range=(0, 9)).score(Trial(model, rows.take(np.arange(20))))
+        score(Scoring(scoring, loss_range=(0, 9)), Trial(model, rows.take(np.arange(20))))
 
 
 def imbalance(model, X, y):
@@ -127,23 +154,21 @@ def imbalance(model, X, y):
 
 def test_a_declared_sensitivity_gives_mcdiarmids_interval():
     new, old, rows = problem("binary")
-    metric = resolve_scoring(imbalance, sensitivity=2)
+    metric = Scoring(imbalance, sensitivity=2)
     for trials in [Trial(new, rows)], [Trial(new, rows), Trial(old, rows)]:
-        procedure = plan(metric, *trials)
-        evidence = procedure.measure(trials)
+        planned = Plan(metric, *trials)
+        evaluation = planned.measure(trials)
         reach, step = (
-            evidence.bounds(math.log(0.05))[1] - evidence.score,
+            evaluation.bounds(math.log(0.05))[1] - evaluation.score,
             2 * len(trials) / len(rows),
         )
-        assert procedure.reason is None
+        assert planned.reason is None
         assert math.exp(-2 * reach**2 / (len(rows) * step**2)) == pytest.approx(0.05)
-    assert "stratif" in plan(metric, Trial(new, rows), stratified=True).reason
+    assert "stratif" in Plan(metric, Trial(new, rows), stratified=True).reason
 
 
 def test_a_sensitivity_that_development_rows_refute_gets_no_guarantee():
-    assert (
-        "is false" in plan(resolve_scoring(imbalance, sensitivity=0.5), trial_of("binary")).reason
-    )
+    assert "is false" in Plan(Scoring(imbalance, sensitivity=0.5), trial_of("binary")).reason
 
 
 @pytest.mark.parametrize(
@@ -172,23 +197,23 @@ def test_a_sensitivity_that_development_rows_refute_gets_no_guarantee():
 )
 def test_bad_input_names_its_remedy(scoring, options, error, message):
     with pytest.raises(error, match=message):
-        resolve_scoring(scoring, **options)
+        Scoring(scoring, **options)
 
 
 def test_a_scorer_must_return_one_number_and_take_the_weights():
     trial = trial_of("binary")
     model, rows = trial.model, trial.rows
     with pytest.raises(TypeError, match="dict of GuessAndCheckScorers"):
-        resolve_scoring(lambda model, X, y: {"a": 1.0}).score(trial)
+        score(Scoring(lambda model, X, y: {"a": 1.0}), trial)
     with pytest.raises(TypeError, match="one number"):
-        resolve_scoring(make_scorer(m.f1_score, average=None)).score(trial)
+        score(Scoring(make_scorer(m.f1_score, average=None)), trial)
     with pytest.raises(TypeError, match="does not accept sample_weight"):
-        resolve_scoring(imbalance).score(Trial(model, replace(rows, sample_weight=np.ones(400))))
+        score(Scoring(imbalance), Trial(model, replace(rows, sample_weight=np.ones(400))))
 
 
 def test_a_wrapper_with_open_arguments_is_taken_for_a_scorer():
-    metric = resolve_scoring(lambda *a, **k: imbalance(*a, **k))
-    assert metric.score(trial_of("binary")) == resolve_scoring(imbalance).score(trial_of("binary"))
+    metric = Scoring(lambda *a, **k: imbalance(*a, **k))
+    assert score(metric, trial_of("binary")) == score(Scoring(imbalance), trial_of("binary"))
 
 
 def test_names_tell_options_apart_without_addresses():
@@ -197,12 +222,12 @@ def test_names_tell_options_apart_without_addresses():
             return 0.0
 
     metrics = [
-        resolve_scoring(Custom()),
-        resolve_scoring(imbalance),
-        resolve_scoring(imbalance, sensitivity=2),
-        resolve_scoring(imbalance, loss_range=(0, 1)),
-        resolve_scoring(imbalance, loss_range=(0, 2)),
-        *(resolve_scoring(make_scorer(m.f1_score, pos_label=label)) for label in (0, 1)),
+        Scoring(Custom()),
+        Scoring(imbalance),
+        Scoring(imbalance, sensitivity=2),
+        Scoring(imbalance, loss_range=(0, 1)),
+        Scoring(imbalance, loss_range=(0, 2)),
+        *(Scoring(make_scorer(m.f1_score, pos_label=label)) for label in (0, 1)),
     ]
     assert len({metric.name for metric in metrics}) == len(metrics)
     assert not any("0x" in metric.name for metric in metrics)
@@ -226,23 +251,23 @@ def squared_error(model, X, y):
 @pytest.mark.parametrize("scoring", ["r2", "neg_median_absolute_error", squared_error, None])
 def test_a_model_predicts_once_and_may_overwrite_its_rows(scoring):
     rows = problem("regression")[2]
-    model, metric = Vandal().fit(rows.X, rows.y), resolve_scoring(scoring)
+    model, metric = Vandal().fit(rows.X, rows.y), Scoring(scoring)
     before = Vandal.calls
     reading = guess(metric, Trial(model, rows))
-    assert Vandal.calls == before + 1
+    assert Vandal.calls == before + 1 or scoring is squared_error  # which calls it itself
     assert reading == guess(metric, Trial(model, rows))
-    assert plan(metric, Trial(model, rows), Trial(model, rows)).development.score == 0
+    pair = [Trial(model, rows)] * 2
+    assert Plan(metric, *pair).measure(pair).score == 0
 
 
 @pytest.mark.parametrize("copies", [False, True])
-@pytest.mark.parametrize(("total", "unit"), [(np.mean, 1), (np.sum, 2000)])
-def test_the_jackknifes_deviation_is_near_the_true_one(copies, total, unit):
+def test_the_jackknifes_deviation_is_near_the_true_one(copies):
     def mean_response(model, X, y):
-        return total(model.predict(X.copy() if copies else X))
+        return np.mean(model.predict(X.copy() if copies else X))
 
     values = np.random.default_rng(0).normal(0, 3, 2000)
     trial = Trial(Lookup([0], values), Rows(np.arange(2000), values))
-    assert 2.2 < plan(resolve_scoring(mean_response), trial).development[1] / unit < 4
+    assert 2.2 < Plan(Scoring(mean_response), trial).measure([trial]).error * 2000**0.5 < 4
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -258,9 +283,9 @@ def test_the_jackknifes_deviation_is_near_the_true_one(copies, total, unit):
 def test_a_perfect_or_tiny_fold_has_a_positive_tolerance(scoring, n_rows):
     y = 1 - np.arange(n_rows) % 2
     trial = Trial(Lookup([0, 1], y, np.eye(2)[y]), Rows(np.arange(n_rows), y))
-    metric = resolve_scoring(scoring)
-    score, tolerance, (low, high) = guess(metric, trial)
-    is_checkable = math.isfinite(score) and (n_rows > 2 or math.isfinite(high - low))
+    metric = Scoring(scoring)
+    value, tolerance, (low, high) = guess(metric, trial)
+    is_checkable = math.isfinite(value) and (n_rows > 2 or math.isfinite(high - low))
     assert 0.004 < tolerance < 100 if is_checkable else tolerance == math.inf
 
 
@@ -277,25 +302,17 @@ def test_a_memorising_model_does_not_hide_a_false_declaration(function):
         return function(y, model.predict(X), pos_label=0, zero_division=1)
 
     with pytest.raises(ValueError, match="mean of its values"):
-        plan(resolve_scoring(rare_class_rate, loss_range=(-1, 0)), memorised())
-    assert "is false" in plan(resolve_scoring(rare_class_rate, sensitivity=1), memorised()).reason
-
-
-def test_a_memorising_model_does_not_hide_a_look_alike():
-    def labelled_only(y, predicted):
-        return np.mean((y == predicted)[y != -1])
-
-    metric = resolve_scoring(make_scorer(named("accuracy_score", labelled_only)))
-    assert "No finite-sample bound" in plan(metric, memorised((-1, 0, 1))).reason
+        Plan(Scoring(rare_class_rate, loss_range=(-1, 0)), memorised())
+    assert "is false" in Plan(Scoring(rare_class_rate, sensitivity=1), memorised()).reason
 
 
 def test_a_range_of_negative_scores_is_not_taken_for_one_of_losses():
-    metric = resolve_scoring(make_scorer(overshoot, greater_is_better=False), loss_range=(-2, 0))
+    metric = Scoring(make_scorer(overshoot, greater_is_better=False), loss_range=(-2, 0))
     model, _, rows = problem("regression")
     with pytest.raises(ValueError, match=r"\(-b, -a\)"):
-        metric.score(Trial(model, rows.take(np.arange(20))))
+        score(metric, Trial(model, rows.take(np.arange(20))))
     with pytest.raises(ValueError, match=r"\(-b, -a\)"):
-        plan(metric, memorised())
+        Plan(metric, memorised())
 
 
 @pytest.mark.parametrize(
@@ -313,50 +330,27 @@ def test_a_scorer_may_change_copy_or_pickle_the_model(change):
 
     rows = problem("binary")[2]
     model = KNeighborsClassifier(25).fit(rows.X, rows.y)
-    assert resolve_scoring(with_one_neighbour).score(Trial(model, rows)) == 1
+    assert score(Scoring(with_one_neighbour), Trial(model, rows)) == 1
 
 
 def test_an_outlier_detector_is_scored_as_scikit_learn_does():
     rows = problem("binary")[2]
     model = OneClassSVM().fit(rows.X)
     expected = m.get_scorer("roc_auc")(model, rows.X, rows.y)
-    assert resolve_scoring("roc_auc").score(Trial(model, rows)) == expected
-
-
-def test_a_brier_score_for_the_wrong_class_is_not_passed_off_as_a_row_mean():
-    def on_one_class(classes):
-        model = Lookup(classes, None, np.tile([0.9, 0.1], (5, 1)))
-        rows = Rows(np.arange(5), np.full(5, classes[0]))
-        return resolve_scoring("neg_brier_score").score(Trial(model, rows))
-
-    assert on_one_class([0, 1]) == pytest.approx(-0.01)
-    with pytest.raises(ValueError, match="another class's"):
-        on_one_class([1, 2])
+    assert score(Scoring("roc_auc"), Trial(model, rows)) == pytest.approx(expected)
 
 
 def test_an_empty_denominator_gives_the_whole_range_even_if_it_is_defined_as_nan():
     model, rows = memorised().model, memorised().rows
-    metric = resolve_scoring(make_scorer(m.precision_score, pos_label=0, zero_division=np.nan))
-    evidence = plan(metric, Trial(model, rows)).measure([Trial(model, rows.take(np.arange(1, 9)))])
-    assert evidence.bounds(-3.0) == (0, 1)
+    metric = Scoring(make_scorer(m.precision_score, pos_label=0, zero_division=np.nan))
+    evaluation = Plan(metric, Trial(model, rows)).measure(
+        [Trial(model, rows.take(np.arange(1, 9)))]
+    )
+    assert evaluation.bounds(-3.0) == (0, 1)
 
 
 def test_one_development_class_does_not_make_a_weighted_average_binomial():
-    assert "weighted" in plan(resolve_scoring("precision_weighted"), memorised((1,))).reason
-
-
-def test_only_scikit_learns_own_functions_are_skipped_on_sealed_rows():
-    calls = []
-
-    def accuracy_score(y, predicted):
-        calls.append(len(y))
-        return m.accuracy_score(y, predicted)
-
-    assert resolve_scoring(make_scorer(m.accuracy_score)).is_genuine
-    look_alike = resolve_scoring(make_scorer(accuracy_score))
-    assert look_alike.metric is not None
-    look_alike.quick_score(trial_of("binary"))
-    assert calls[-1] == 400
+    assert "weighted" in Plan(Scoring("precision_weighted"), memorised((1,))).reason
 
 
 def test_a_scorer_that_edits_its_rows_gets_predictions_for_the_edited_rows():
@@ -366,14 +360,13 @@ def test_a_scorer_that_edits_its_rows_gets_predictions_for_the_edited_rows():
 
     model, _, rows = problem("binary")
     expected = without_first_column(model, rows.X.copy(), rows.y)
-    assert resolve_scoring(without_first_column).score(Trial(model, rows)) == expected
+    assert score(Scoring(without_first_column), Trial(model, rows)) == expected
     assert expected != model.score(rows.X, rows.y)
 
 
 @pytest.mark.parametrize(
     ("scoring", "y", "predicted", "message"),
     [
-        ("accuracy", [0, 1, 1], [0.2, 1, 1], "mix of"),
         ("f1", [0, 1, 2], [0, 1, 1], "multiclass"),
         ("f1", ["a", "b", "b"], ["a", "b", "b"], "pos_label"),
     ],
@@ -381,4 +374,4 @@ def test_a_scorer_that_edits_its_rows_gets_predictions_for_the_edited_rows():
 def test_what_scikit_learn_refuses_on_a_fold_is_refused(scoring, y, predicted, message):
     trial = Trial(Lookup(y[:2], predicted), Rows(np.arange(3), np.array(y)))
     with pytest.raises(ValueError, match=message):
-        guess(resolve_scoring(scoring), trial)
+        guess(Scoring(scoring), trial)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from skholdout import GuessAndCheckScorer, ReusableHoldoutCV
-from skholdout._holdout import Part
+from skholdout._holdout._account import Part
 from skholdout.exceptions import HoldoutWarning
 
 
@@ -48,18 +48,24 @@ class Sealed:
 
     @property
     def reasons(self):
-        return self.cv._shared.seal.reasons
+        seal = self.cv._shared.seal
+        return seal.flaws + seal.account.state().breaches
 
     @property
     def reserve(self):
-        return set(self.cv._shared.seal.contents().holdout._rows(Part.RESERVE).X.index)
+        return self._index(Part.RESERVE)
 
     @property
     def checked(self):
-        return set(self.cv._shared.seal.contents().holdout._rows(Part.CHECKED).X.index)
+        return self._index(Part.CHECKED)
+
+    def _index(self, part):
+        return self.cv._shared.seal.contents().holdout._look(part, lambda rows: set(rows.X.index))
 
     def certify(self):
-        return GuessAndCheckScorer(self.cv).certify(lambda rows: np.ones(len(rows), int))
+        return GuessAndCheckScorer(self.cv).certify(
+            lambda rows: np.ones(len(rows), int), trusted=True
+        )
 
 
 def seal(ledger, X, y, *, ids=None, groups=None, holdout=None, **options):

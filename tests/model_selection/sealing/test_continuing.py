@@ -265,7 +265,9 @@ def test_one_splitter_can_be_sealed_again_but_not_on_another_account():
 
 
 def test_of_two_tables_that_open_one_account_at_once_one_is_refused(ledger):
-    from skholdout._holdout import SplitRequest, checked_rows, open_split
+    from skholdout._holdout._inputs import checked_rows
+    from skholdout._holdout._rows._opening import open_split
+    from skholdout._holdout._rows._split import SplitRequest
     from skholdout.ledger import open_ledger
 
     def rival_is_first(split):
@@ -274,7 +276,7 @@ def test_of_two_tables_that_open_one_account_at_once_one_is_refused(ledger):
 
     request = SplitRequest(checked_rows(X, y), 0.2, 0, ordered=False, stratified=False)
     with pytest.raises(HoldoutMisuseError, match="another holdout"):
-        open_split(request, open_ledger(ledger), "default", "auto", rival_is_first)
+        open_split(request, open_ledger(ledger), "default", "auto", True, rival_is_first)
 
 
 def test_rows_sorted_by_label_get_advice_on_the_seed(recwarn):
@@ -305,3 +307,56 @@ def test_a_ledger_holds_no_cell_and_does_not_grow_with_the_rows_or_with_repeats(
     assert "unwell" not in text
     assert len(stored(2000, 3)) < 1.01 * len(text)
     assert len(stored(20_000, 1)) < 1.5 * len(text)
+
+
+@pytest.mark.parametrize(
+    ("relabel", "keeps_guarantee"),
+    [
+        (lambda stratum, y: stratum.map(lambda value: f"class {99 - value}"), True),
+        (lambda stratum, y: 2 * stratum + (y.index % 2), True),
+        (lambda stratum, y: y, False),
+        (lambda stratum, y: stratum.where(y.index != 5, (stratum + 1) % 4), False),
+    ],
+    ids=["renamed", "split", "merged", "corrected"],
+)
+def test_a_stratified_holdout_is_guaranteed_only_within_its_strata(
+    ledger, relabel, keeps_guarantee
+):
+    stratum = 2 * (X["b"] > 0) + y
+    first = seal(ledger, X, stratum, stratify=True)
+    second = seal(ledger, X, relabel(stratum, y), stratify=True)
+    assert second.held == first.held
+    assert ("stratified on other labels" not in " ".join(second.reasons)) == keeps_guarantee
+    assert not seal(ledger, X, stratum, stratify=True).reasons
+
+
+TIMES = pd.Series(pd.date_range("2024-03-01", periods=len(X), freq="7h", tz="Europe/Paris"))
+SPANS = pd.Series(pd.to_timedelta(np.arange(len(X)) * 4321 - 10**5, unit="s"))
+ZONED = [TIMES, TIMES.dt.tz_convert("Asia/Tokyo"), TIMES.dt.tz_convert("UTC"), pl.Series(TIMES)]
+DURATIONS = [
+    SPANS.astype("m8[ns]"),
+    SPANS.to_numpy("m8[s]"),
+    SPANS.to_numpy("m8[ns]"),
+    pl.Series(SPANS.astype("m8[ms]")),
+]
+
+
+@pytest.mark.parametrize("forms", [ZONED, DURATIONS], ids=["zoned", "durations"])
+@pytest.mark.parametrize("first", range(4))
+def test_a_time_or_a_duration_is_one_id_in_any_zone_unit_or_library(ledger, forms, first):
+    held = seal(ledger, X, y, ids=forms[first]).held
+    assert all(seal(ledger, X, y, ids=ids).held == held for ids in forms)
+
+
+def test_the_ledger_tells_no_label_to_someone_who_knows_the_ids(tmp_path):
+    """Whichever one label is changed, no part that belongs to a single id changes with it."""
+    ids = pd.Series([f"patient-{number * 7919}" for number in range(len(y))], y.index)
+
+    def record(labels, name):
+        account = seal(tmp_path / name, ids.to_frame(), labels, ids=ids).cv._shared.seal.account
+        return account.entries()[0]
+
+    one, other = record(y, "a.db"), record(1 - y, "b.db")
+    assert (one["ids"], one["witnesses"]) == (other["ids"], other["witnesses"])
+    whole_columns = {"digest", "marks", "sketch", "tail", "time"}
+    assert {name for name in one if one[name] != other[name]} <= whole_columns

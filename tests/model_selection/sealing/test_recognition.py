@@ -15,7 +15,6 @@ from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import (
     GridSearchCV,
-    HalvingGridSearchCV,
     KFold,
     LeaveOneOut,
     LeavePOut,
@@ -24,9 +23,10 @@ from sklearn.model_selection import (
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from skholdout import GuessAndCheckScorer, ReusableHoldoutCV
-from skholdout._holdout import labelled_hashes, row_hashes
+from skholdout import GuessAndCheckScorer
+from skholdout._holdout._hashing import labelled_hashes, row_hashes
 from skholdout.exceptions import InvalidParameterError, SearchAborted
+from tests.ledgers import splitter
 from tests.model_selection.studies import table, tree, tree_search
 
 X, y = table()
@@ -53,7 +53,7 @@ def test_every_score_is_checked_in_workers_when_cells_are_arrays():
     model = make_pipeline(
         FunctionTransformer(lambda rows: np.stack(rows["strided arrays"])), tree()
     )
-    cv = ReusableHoldoutCV()
+    cv = splitter()
     cross_val_score(model, *cv.seal(frame, y), cv=cv, scoring=GuessAndCheckScorer(cv), n_jobs=2)
     assert cv.status().n_queries == 5
 
@@ -79,7 +79,7 @@ def switches(n_rows, seed):
 
 
 def test_fresh_rows_of_a_few_binary_columns_get_the_plain_score():
-    cv = ReusableHoldoutCV()
+    cv = splitter()
     scorer, rows = GuessAndCheckScorer(cv), cv.seal(*switches(10_000, 0))
     search = tree_search(cv, scorer).fit(*rows)
     for n_rows in (1, 50, 1000, 1600, 2000, 6000, 7000, 10_000):
@@ -88,8 +88,6 @@ def test_fresh_rows_of_a_few_binary_columns_get_the_plain_score():
     assert cv.status().n_queries == 10
     with pytest.raises(SearchAborted, match="include sealed"):
         search.score(*switches(10_000, 0))
-    HalvingGridSearchCV(tree(), {"max_depth": [1, 2, 3]}, cv=cv, scoring=scorer).fit(*rows)
-    assert cv.status().n_queries == 30
 
 
 class Tagger(BaseEstimator):
@@ -108,7 +106,7 @@ class Tagger(BaseEstimator):
 def test_one_list_of_tags_for_each_sentence(container, inner_cv):
     sentences = [[f"Name{n}", *["word"] * (n % 4)] for n in range(200)]
     tags = [["noun"] * (1 + (n % 8 == 1)) + ["other"] * (n % 4 - (n % 8 == 1)) for n in range(200)]
-    cv = ReusableHoldoutCV(3, inner_cv=inner_cv)
+    cv = splitter(3, inner_cv=inner_cv)
     rows = cv.seal(container(sentences), container(tags))
     search = GridSearchCV(Tagger(), {}, cv=cv, scoring=GuessAndCheckScorer(cv, None)).fit(*rows)
     assert search.best_score_ == pytest.approx(cross_val_score(Tagger(), *rows, cv=cv).mean())
@@ -120,11 +118,11 @@ def test_one_list_of_tags_for_each_sentence(container, inner_cv):
 def test_too_many_folds_are_refused_before_one_is_made(inner_cv, monkeypatch):
     monkeypatch.setattr(inner_cv, "split", pytest.fail)
     with pytest.raises(InvalidParameterError, match="1000 folds"):
-        ReusableHoldoutCV(inner_cv=inner_cv).seal(np.arange(10**6)[:, None], np.arange(10**6) % 2)
+        splitter(inner_cv=inner_cv).seal(np.arange(10**6)[:, None], np.arange(10**6) % 2)
 
 
 def test_leaving_one_out_of_60_rows_gives_the_plain_scores():
-    cv, metric = ReusableHoldoutCV(inner_cv=LeaveOneOut()), "neg_mean_squared_error"
+    cv, metric = splitter(inner_cv=LeaveOneOut()), "neg_mean_squared_error"
     rows = cv.seal(X[:60], X[:60, 1])
     plain, checked = (
         cross_val_score(DummyRegressor(), *rows, cv=cv, scoring=scoring)
@@ -136,7 +134,7 @@ def test_leaving_one_out_of_60_rows_gives_the_plain_scores():
 @pytest.mark.filterwarnings("ignore:.*sample_weight")
 def test_sealed_weights_can_weight_the_fits_alone():
     weights, model = np.where(y, 5.0, 1.0), LogisticRegression()
-    cv = ReusableHoldoutCV(reserve=0)
+    cv = splitter(reserve=0)
     X_dev, y_dev, _ = cv.seal(X[:, 1:], y, sample_weight=weights)
     scorer = GuessAndCheckScorer(cv, tolerance=1e-4).set_score_request(sample_weight=False)
     cross_val_score(model, X_dev, y_dev, cv=cv, scoring=scorer)
@@ -154,9 +152,9 @@ def test_128_bit_integers_work_as_features_and_keys_and_are_refused_as_labels():
     frame = pl.DataFrame(X, schema=list("abcd")).with_columns(wide)
     model = make_pipeline(make_column_transformer(("passthrough", ["b"])), tree())
     for way in ({}, {"ids": wide}, {"groups": wide}):
-        cv = ReusableHoldoutCV()
+        cv = splitter()
         rows = cv.seal(frame, y, **way)[:2]
         cross_val_score(model, *rows, cv=cv, scoring=GuessAndCheckScorer(cv))
         assert cv.status().n_queries == 5
     with pytest.raises(TypeError, match="Cast it to Int64"):
-        ReusableHoldoutCV().seal(frame, pl.Series(y).cast(pl.Int128))
+        splitter().seal(frame, pl.Series(y).cast(pl.Int128))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from skholdout import ReusableHoldoutCV
+from skholdout._holdout._account import Part
 from skholdout.exceptions import HoldoutMisuseError, InvalidParameterError
 from tests.model_selection.sealing.tables import measured, seal
 
@@ -11,7 +12,7 @@ X, y = measured(2000)
 
 
 def n_reserved(sealed):
-    return sealed.cv._shared.seal.contents().holdout.n_reserved
+    return sealed.cv._shared.seal.contents().holdout.n_rows[Part.RESERVE]
 
 
 @pytest.mark.parametrize(
