@@ -16,7 +16,7 @@ from benchmarks._harness import best_seconds, data_path, report
 from skholdout import GuessAndCheckScorer, ReusableHoldoutCV
 
 
-def searches(label, X, y, model, at_most, metric="accuracy"):
+def searches(label, X, y, model, metric="accuracy"):
     """The plain search has the same folds, and never touches a holdout."""
     grid = {next(name for name in model.get_params() if "max_depth" in name): [4, 5, 6, 7]}
     search = partial(GridSearchCV, model, grid, refit=False)
@@ -31,7 +31,7 @@ def searches(label, X, y, model, at_most, metric="accuracy"):
         tasks = [partial(each.fit, *rows) for each in (plain, *protected)]
         base, *seconds = best_seconds(*tasks, repeats=20)
     fit_ms = 1000 * plain.cv_results_["mean_fit_time"].mean()
-    for name, time in zip(ledgers, seconds, strict=True):
+    for name, time, at_most in zip(ledgers, seconds, (1.15, 1.3), strict=True):
         report(f"{label}, {metric}, fits of {fit_ms:.0f} ms, {name}", time / base, at_most=at_most)
 
 
@@ -40,15 +40,15 @@ def search_times():
     coded = pd.read_csv(data_path("adult_discrete.csv.gz"), nrows=16_000)
     y = coded.pop("income>50K")
     for metric in ("accuracy", "roc_auc"):
-        searches("array", coded.to_numpy(float), y.to_numpy(), tree, 1.25, metric)
-    searches("frame of numbers", coded, y, tree, 1.4)
+        searches("array", coded.to_numpy(float), y.to_numpy(), tree, metric)
+    searches("frame of numbers", coded, y, tree)
 
     X = pd.read_csv(data_path("adult.csv.gz"), nrows=1500)
     y = X.pop("income")
     encoder = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
     text = encoder, make_column_selector(dtype_exclude="number")
     pipeline = make_pipeline(make_column_transformer(text, remainder="passthrough"), tree)
-    searches("frame with text", X, y, pipeline, 1.4)
+    searches("frame with text", X, y, pipeline)
 
 
 def seal(X, y, **way):

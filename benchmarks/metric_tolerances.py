@@ -9,9 +9,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import cohen_kappa_score, make_scorer
 
 from benchmarks._harness import report
-from skholdout._holdout import Rows
-from skholdout._metrics import Sampling
-from skholdout.model_selection._scoring import resolve_scoring
+from skholdout._rows import Rows
+from skholdout.model_selection._scoring import Scoring
+from tests.model_selection.metrics.problems import Trial, guess, score
 
 N_FOLD, N_HOLDOUT, N_FOLDS, N_HOLDOUTS = 400, 500, 150, 150
 
@@ -78,13 +78,13 @@ def main():
         rng = np.random.default_rng(0)
         folds = [draw(rng, N_FOLD) for _ in range(N_FOLDS)]
         holdouts = [draw(rng, N_HOLDOUT) for _ in range(N_HOLDOUTS)]
-        metrics = [resolve_scoring(name) for name in names]
+        metrics = [Scoring(name) for name in names]
         if names is REGRESSION:
-            metrics.append(resolve_scoring("neg_mean_squared_error", loss_range=(0, 100)))
+            metrics.append(Scoring("neg_mean_squared_error", loss_range=(0, 100)))
         for metric in metrics:
-            guessed = [metric.guess(fold, Sampling(), N_HOLDOUT)[:2] for fold in folds]
+            guessed = [guess(metric, fold, N_HOLDOUT)[:2] for fold in folds]
             guesses, tolerances = np.transpose(guessed)
-            gaps = np.array([[metric.quick_score(holdout)] for holdout in holdouts]) - guesses
+            gaps = np.array([[score(metric, holdout)] for holdout in holdouts]) - guesses
             report(f"{title}: {metric.name}: % wrong", 100 * np.mean(np.abs(gaps) > tolerances))
             report("    tolerance in standard errors", np.nanmedian(tolerances) / np.nanstd(gaps))
 

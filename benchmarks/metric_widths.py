@@ -7,8 +7,9 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks._harness import data_path, report
 from skholdout import GuessAndCheckScorer, ReusableHoldoutCV
-from skholdout._metrics import Predictions
-from skholdout.model_selection._scoring import resolve_scoring
+from skholdout._rows import Rows
+from skholdout.model_selection._scoring import Scoring
+from tests.model_selection.metrics.problems import Plan, Trial
 
 N_RESAMPLES = 600
 N_HOLDOUT, N_DEVELOPMENT = 8000, 16_000
@@ -39,12 +40,9 @@ def problems():
 
 def bootstrap_widths(scoring, models, X, y):
     """Return the percentile interval's width for the first model, and for the difference."""
-    method, classes = scoring.methods[-1], tuple(getattr(models[0], "classes_", ()))
-    responses = [getattr(model, method)(X) for model in models]
-    scores = []
+    planned, scores = Plan(scoring, *(Trial(model, Rows(X, y)) for model in models)), []
     for rows in np.random.default_rng(0).integers(len(y), size=(N_RESAMPLES, len(y))):
-        seen = (Predictions(y[rows], response[rows], method, classes) for response in responses)
-        new, old = (scoring.metric.linearise(each, None).value for each in seen)
+        new, old = (planned.metric.score(each.take(rows)) for each in planned.seen)
         scores.append([new, new - old])
     return np.ptp(np.quantile(scores, [0.025, 0.975], axis=0), axis=0)
 
@@ -64,12 +62,14 @@ def main():
                 cv.seal(*development, holdout=holdout)
                 scorers.append(GuessAndCheckScorer(cv, name, loss_range=loss_range))
             shown = (
-                scorers[0].certify(models[0], final=True),
-                scorers[1].compare(*models, final=True),
+                scorers[0].certify(models[0], final=True, trusted=True),
+                scorers[1].compare(*models, final=True, trusted=True),
             )
-            plain = bootstrap_widths(resolve_scoring(name, loss_range=loss_range), models, *holdout)
+            plain = bootstrap_widths(Scoring(name, loss_range=loss_range), models, *holdout)
             for certificate, width in zip(shown, plain, strict=True):
-                label = certificate.metric + ", approximate" * (not certificate.guaranteed)
+                label = certificate.metric + ", approximate" * (
+                    "approximation" in certificate.method
+                )
                 report(f"{title}: {label}", (certificate.high - certificate.low) / width)
 
 

@@ -3,7 +3,7 @@ Reuse one holdout
 =================
 
 Seal a holdout. Then, round after round, train or tune a model, report its scores, and keep it only
-if a check shows that it is better. End with one final report. All of these statements hold together.
+if a check shows that it is better. End with one final report. All these statements hold together.
 
 The account is kept in a ledger in the working folder, so a second run prints the same statements.
 The rows are scikit-learn's handwritten digits. To use your own table, install pandas and run

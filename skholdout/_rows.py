@@ -87,8 +87,13 @@ def sample_positions(
 
 def as_frame(data: Any) -> nw.DataFrame[Any] | None:
     """Return a pandas, polars or Arrow table behind one interface, and None for anything else."""
-    wrapped = _wrapped(data)
+    wrapped = None if getattr(data, "ndim", 2) == 1 else _wrapped(data)
     return wrapped if isinstance(wrapped, nw.DataFrame) else None
+
+
+def column_names(data: Any) -> tuple[str, ...] | None:
+    frame = data if hasattr(data, "iloc") and data.ndim == 2 else as_frame(data)
+    return None if frame is None else tuple(map(str, list(frame.columns)))
 
 
 def as_wide_integers(data: Any) -> list[int | None] | None:
@@ -113,10 +118,9 @@ class Columns:
 
     @classmethod
     def of(cls, X: Any) -> "Columns":
-        frame = as_frame(X)
         return cls(
             tuple(X.shape[1:]) if hasattr(X, "shape") else None,
-            None if frame is None else tuple(map(str, frame.columns)),
+            column_names(X),
         )
 
     def admit(self, other: "Columns") -> bool:

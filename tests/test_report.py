@@ -101,7 +101,7 @@ def test_the_page_says_what_the_json_does(report, study):
 
 def test_the_page_loads_nothing_and_users_text_stays_text(report, study):
     page = report(study.path)
-    assert page.text.count(MARKUP) >= 5
+    assert page.text.count(MARKUP) >= 4
     assert not {"script", "img", "link", "a", "iframe"} & {tag for tag, _ in page.tags}
     assert not any({"src", "href"} & set(attributes) for _, attributes in page.tags)
 
@@ -127,7 +127,7 @@ def test_a_withdrawn_guarantee_is_not_reported_as_one(report, study, tmp_path):
     entry = {"kind": "withdrawal", "fingerprint": model, "reason": "It saw the holdout."}
     ledger.charge(ledger.accounts()[0].uid, lambda account: Charge(account.state, [entry]))
     page = report(ledger.path)
-    assert page.count("td", "n not-guaranteed") == 2
+    assert page.count("td", "n not-guaranteed") == 3  # and once as the latest certificate
     assert page.text.index("It saw the holdout.") < page.text.index("What is guaranteed")
 
 

@@ -1,6 +1,7 @@
 """A report as one HTML page, which opens with its conclusions, loads nothing and runs nothing."""
 
 from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -32,7 +33,7 @@ def page_of(report: Record) -> str:
     account, history = report["account"], report["history"]
     statements = [each | _reading(each) for each in report["statements"]]
     # A report is one charge, so its rows have one time and leave one total of bits.
-    steps = [list(rows) for _, rows in groupby(statements, lambda row: (row["time"], row["bits"]))]
+    steps = [list(rows) for _, rows in groupby(statements, itemgetter("time", "bits", "final"))]
     scorecards = [step for step in steps if step[0]["kind"] in ("certificate", "comparison")]
     charts = []
     if history and account["kind"] == PRIVACY_KIND:

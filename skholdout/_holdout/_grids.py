@@ -15,12 +15,15 @@ from skholdout._metrics._approximate import Scale
 from skholdout._metrics._metric import Evaluation
 
 _MOST_DOUBLINGS = 400
+_TRIM, _MOST_TRIMS = 0.8, 6
 
 
 class Cell(NamedTuple):
     shift: int = 0
     """Steps from the guess."""
     widening: int = 0
+    trim: int = 0
+    """How often the lower side (if negative, the upper) is shortened by a fifth."""
 
 
 class Shown(NamedTuple):
@@ -53,10 +56,12 @@ class Grid:
         error, quantile = self._error(cell.widening), normal_quantile(log_alpha)
         centre = self.scale(self.guess) + cell.shift * self.step * error
         margin = self.step / 2 if cell.shift else self.margin
+        below = (margin + quantile * self.forecast.below) * _TRIM ** max(cell.trim, 0)
+        above = (margin + quantile * self.forecast.above) * _TRIM ** max(-cell.trim, 0)
         shown = (
             self.scale.inverse(centre) if cell.shift else self.guess,
-            self.scale.inverse(centre - (margin + quantile * self.forecast.below) * error),
-            self.scale.inverse(centre + (margin + quantile * self.forecast.above) * error),
+            self.scale.inverse(centre - below * error),
+            self.scale.inverse(centre + above * error),
         )
         return Shown(
             *(min(max(value, self.score_range[0]), self.score_range[1]) for value in shown)
@@ -82,6 +87,12 @@ class Grid:
                 if self.show(Cell(shift, widening), log_alpha).contains(bounds):
                     return Cell(shift, widening)
         raise ArithmeticError("No candidate contains the bounds.")
+
+    def trimmed(self, cell: Cell, secret: Evaluation, log_alpha: float) -> Cell:
+        """Shorten the side that the other one's widening has made too long."""
+        trims = sorted(range(-_MOST_TRIMS, _MOST_TRIMS + 1), key=abs, reverse=True)
+        cells = (cell._replace(trim=trim) for trim in trims)
+        return next(c for c in cells if self.show(c, log_alpha).contains(secret.bounds(log_alpha)))
 
     def _error(self, widening: int) -> float:
         return float(self.error * 2 ** (widening / self.widenings_per_doubling))

@@ -138,7 +138,8 @@ def probe_hashes(rows: Rows) -> tuple[Hashes, Any]:
     positions = probe_positions(len(rows))
     X, y = take_rows(rows.X, positions), take_rows(rows.y, positions)
     # For so few rows, one array is much quicker than a pandas frame's columns one by one.
-    return row_hashes(X.to_numpy() if hasattr(X, "iloc") else X), y
+    X, y = (part.to_numpy() if hasattr(part, "iloc") else part for part in (X, y))
+    return row_hashes(X), y
 
 
 def probe_digest(probed: Hashes, n_rows: int) -> str:

@@ -129,7 +129,11 @@ class Step:
                 found.append(self._search(state, symbol, secrets))
             elif self._holds(state, symbol, secrets):
                 return symbol
-        return max(found, key=self.log_probability)
+        best = max(found, key=self.log_probability)
+        grid, cell, secret = self.options[best.option].grids[0], best.cells[0], secrets[0]
+        if self.look is Look.PRECISE and isinstance(grid, Grid) and cell and secret:
+            return best._replace(cells=(grid.trimmed(cell, secret, self._log_spent(state)),))
+        return best
 
     def show(self, state: AccountState, symbol: Symbol) -> list[Shown | None]:
         log_alpha, grids = self.log_alpha(state, symbol), self.options[symbol.option].grids
@@ -272,7 +276,9 @@ class Step:
             log_grid_symbol(cell.shift, spread / grid.step),
             log_grid_symbol(cell.shift, (12 if is_unsure else 2) * spread / grid.step),
         )
-        return price + (log_grid_symbol(cell.widening, 1.5) if isinstance(grid, Grid) else 0.0)
+        if isinstance(grid, BinomialGrid):
+            return price
+        return price + log_grid_symbol(cell.widening, 1.5) + log_grid_symbol(cell.trim, 0.4)
 
     def _log_corrections(
         self, grids: Sequence[Grid | BinomialGrid], cells: Sequence[Cell | None]

@@ -127,6 +127,8 @@ class Predictions:
 
 def dense_array(values: Any) -> NDArray[Any]:
     """Return an array with a single column flattened. Lists of unequal lengths stay lists."""
+    if hasattr(values, "iloc"):  # asarray is slow to find out what this is
+        values = values.to_numpy()
     try:
         array = values.toarray() if sparse.issparse(values) else np.asarray(values)
     except ValueError:

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 
 from skholdout._metrics._metric import Metric
 from skholdout._metrics._predictions import Classes, Need, Predictions, Sampling, dense_array
-from skholdout._rows import Rows, as_frame, copy_of
+from skholdout._rows import Rows, as_frame, column_names, copy_of
 from skholdout.exceptions import HoldoutMisuseError, InvalidParameterError
 from skholdout.model_selection._outputs import (
     Array,
@@ -159,12 +159,14 @@ def fitted_columns(model: Any) -> list[str]:
 
 def in_columns(X: Any, wanted: Sequence[str]) -> Any:
     """Return these columns of a dataframe that has them all, and else ``X``."""
-    frame = as_frame(X) if wanted else None
-    names = [] if frame is None else list(map(str, frame.columns))
+    names = column_names(X) if wanted else None
+    if names is None or names == tuple(wanted):
+        return X
     # LightGBM writes a space in a name as an underscore.
     positions = {name.replace(" ", "_"): position for position, name in enumerate(names)}
     positions |= {name: position for position, name in enumerate(names)}
-    if frame is None or list(wanted) == names or not positions.keys() >= set(wanted):
+    frame = as_frame(X)
+    if frame is None or not positions.keys() >= set(wanted):
         return X
     return frame[:, [positions[name] for name in wanted]].to_native()
 

@@ -47,9 +47,12 @@ def test_the_code_of_a_step_sums_to_nearly_one(look, n_before, n_claims, binomia
         analyst.report([HEADS], [0.7])
     claims = [claim_of(HEADS, 0.7, binomial, second_guess)] * n_claims
     step = Step.plan(claims, analyst.account.state(), look, Part.ALL, 1000, -3)
-    shifts, widenings = (range(-400, 401), range(-20, 21)) if n_claims == 1 else [range(-6, 7)] * 2
+    shifts, widenings = (range(-150, 151), range(-12, 13)) if n_claims == 1 else [range(-6, 7)] * 2
     is_exact = look is Look.PRECISE and binomial
-    cells = list(itertools.starmap(Cell, itertools.product(shifts, [0] if is_exact else widenings)))
+    trims = range(-2, 3) if look is Look.PRECISE and not binomial else [0]
+    cells = list(
+        itertools.starmap(Cell, itertools.product(shifts, [0] if is_exact else widenings, trims))
+    )
     cells += [None] * (look is Look.CONFIRM)
     symbols = [None] + [
         Symbol(number, each)

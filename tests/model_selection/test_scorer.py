@@ -105,7 +105,7 @@ def test_misuse_stops_the_search_on_every_backend(backend, n_jobs):
     other_rows = other.seal(*table())
     with (
         parallel_config(backend=backend),
-        pytest.raises(SearchAborted, match="sealed ones|not one of"),
+        pytest.raises(SearchAborted, match=r"sealed ones|not one of"),
     ):
         tree_search(other, {"a": scorer}, n_jobs=n_jobs, refit="a").fit(*other_rows)
     assert cv.status().n_queries == other.status().n_queries == 0

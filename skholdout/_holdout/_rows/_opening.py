@@ -140,10 +140,9 @@ def _keeps_strata(split: Split, past: Past) -> bool:
     first = next((one for one in past.records if "stratified" in one["sampling"]), None)
     if first is None:
         return True
-    n_rows = min(first["n_rows"], len(split.table))
     if "strata" in first:
-        return refines_strata(split, n_rows, first["strata"])
-    return agreement_with(split, first, split.held[split.held < n_rows]).labels
+        return refines_strata(split, first["n_holdout"], first["strata"])
+    return agreement_with(split, first, split.held[: first["n_holdout"]]).labels
 
 
 def _refusal(name: str, difference: str, past: Past) -> HoldoutMisuseError:

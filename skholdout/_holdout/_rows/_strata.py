@@ -35,21 +35,21 @@ def with_stored_positions(split: Split, records: list[Record]) -> Split:
 
 
 def strata_digest(split: Split) -> str:
-    """Fingerprint which rows share a class, whatever the classes are called."""
-    return _digest_of(_class_sums(split, len(split.table)))
+    """Fingerprint which sealed rows share a class, whatever the classes are called."""
+    return _digest_of(_class_sums(split, len(split.held)))
 
 
 def refines_strata(split: Split, n_rows: int, strata: str) -> bool:
-    """Whether each class of the first rows lies within one of these strata."""
+    """Whether each class of the first sealed rows lies within one of these strata."""
     sums = _class_sums(split, n_rows)
     return strata in map(_digest_of, _mergers(sums) if len(sums) <= _MOST_MERGED else [sums])
 
 
 def _class_sums(split: Split, n_rows: int) -> list[int]:
     """Hash each class as a sum over its rows, so that classes merge by adding."""
-    codes = np.unique(row_hashes(split.table.y)[:n_rows], return_inverse=True)[1]
+    codes = np.unique(row_hashes(split.holdout.y)[:n_rows], return_inverse=True)[1]
     sums = np.zeros(codes.max() + 1, np.uint64)
-    np.add.at(sums, codes, scramble(np.arange(1, n_rows + 1, dtype=np.uint64)))
+    np.add.at(sums, codes, scramble(np.arange(1, len(codes) + 1, dtype=np.uint64)))
     return sums.tolist()
 
 

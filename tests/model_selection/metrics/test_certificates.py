@@ -21,7 +21,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 
-from skholdout import GuessAndCheckScorer
+from skholdout import GuessAndCheckScorer, ReusableHoldoutCV
 from skholdout.model_selection._scoring import Scoring
 from tests.ledgers import splitter
 from tests.model_selection.metrics.problems import Plan, Trial, problem
@@ -243,7 +243,9 @@ def test_tiny_folds_of_an_unbounded_loss_do_not_halt_a_search(inner_cv, scoring)
     search = GridSearchCV(Ridge(), {"alpha": [0.1, 30]}, cv=cv, scoring=scorer, error_score="raise")
     certificate = scorer.certify(search.fit(X_dev, y_dev))
     assert (search.best_params_, cv.status().n_wrong) == ({"alpha": 0.1}, 0)
-    assert 10 * search.best_score_ < certificate.low < search.best_score_
+    once = GuessAndCheckScorer(fresh := ReusableHoldoutCV(), scoring)
+    fresh.seal(X, y)
+    assert 2 * once.certify(search, final=True).low < certificate.low < search.best_score_
 
 
 class Tagger(BaseEstimator):

@@ -286,5 +286,6 @@ def test_approximate_intervals_count_repeated_rows_once(scoring, dependence):
 
     repeated = np.repeat(np.arange(400), 9)
     found = width(repeated, repeated) if dependence == "grouped" else width(repeated, ordered=True)
-    assert found == pytest.approx(width(np.arange(400)), rel=0.35)
+    right = model.predictions[:400] == y[:400]
+    assert 0.65 * 2 * 1.96 * stats.sem(right) < found < 1.35 * width(np.arange(400))
     assert found > 2 * width(repeated)

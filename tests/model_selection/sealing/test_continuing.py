@@ -315,7 +315,7 @@ def test_a_ledger_holds_no_cell_and_does_not_grow_with_the_rows_or_with_repeats(
         (lambda stratum, y: stratum.map(lambda value: f"class {99 - value}"), True),
         (lambda stratum, y: 2 * stratum + (y.index % 2), True),
         (lambda stratum, y: y, False),
-        (lambda stratum, y: stratum.where(y.index != 5, (stratum + 1) % 4), False),
+        (lambda stratum, y: stratum.where(y.index % 50 != 5, (stratum + 1) % 4), False),
     ],
     ids=["renamed", "split", "merged", "corrected"],
 )

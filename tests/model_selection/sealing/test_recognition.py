@@ -143,7 +143,7 @@ def test_sealed_weights_can_weight_the_fits_alone():
     unweighted = model.fit(X_dev[train], y_dev[train]).score(X[held, 1:], y[held])
     assert cv.history()["guess"][0] == pytest.approx(model.score(X_dev[fold], y_dev[fold]))
     assert cv.history()["answer"][0] == pytest.approx(unweighted, abs=1e-4)
-    assert scorer.certify(model).guaranteed
+    assert scorer.certify(model, trusted=True).guaranteed
 
 
 @pytest.mark.skipif(not hasattr(pl, "Int128"), reason="an older polars")
