@@ -7,17 +7,13 @@ from dataclasses import replace
 from skholdout.accounting._privacy import PrivacyCost
 from skholdout.exceptions import InvalidParameterError, PrivacyLeakWarning
 from skholdout.marginals._arguments import listing
-from skholdout.marginals._data import DomainDraft, PrivacyUnit, Source
-from skholdout.marginals._measure import Workload
+from skholdout.marginals._data import DomainDraft, PrivacyUnit, Source, StrayCounts, refuse_strays
+from skholdout.marginals._domain import PrivateBins
+from skholdout.marginals._measure import Workload, require_summable
 
 _LEAST_DELTA = 1e-280  # A threshold's part of it must still be a normal float.
 
 
-def measured_columns(workload: Workload) -> Sequence[int]:
-    """Return the positions of the columns that are in some marginal, with the target's last."""
-    if workload.named is None:
-        return range(len(workload.sizes))
-    return sorted(set().union(*workload.named, range(workload.n_features, len(workload.sizes))))
 
 
 def cost_with_thresholds(cost: PrivacyCost, draft: DomainDraft) -> PrivacyCost:
@@ -31,17 +27,22 @@ def cost_with_thresholds(cost: PrivacyCost, draft: DomainDraft) -> PrivacyCost:
     return replace(cost, thresholds=bool(draft.thresholded))
 
 
-def budget_note(workload: Workload, draft: DomainDraft, unit: PrivacyUnit) -> str:
+def budget_note(workload: Workload, unit: PrivacyUnit) -> str:
     """Return what a budget's history says of a fit."""
     note = f"order {workload.order}, {workload.n_features} features"
     if unit.max_rows_per_group:
         note += f", at most {unit.max_rows_per_group} rows a group"
-    return note + "; not private: cells read from the data" * bool(draft.unresolved)
+    return note
 
 
 def warn_if_cells_leak(draft: DomainDraft, source: Source, has_budget: bool) -> None:
     if not draft.unresolved:
         return
+    if has_budget:
+        raise InvalidParameterError(
+            f"The cells of {listing(draft.unresolved)} are 'observed', which is not private, so a "
+            "PrivacyBudget refuses the fit. Use 'private', or list them. Nothing was spent."
+        )
     if source.n_rows() == 0:
         raise ValueError(
             f"X has 0 sample(s), so the cells of {listing(draft.unresolved)} cannot be read "
@@ -50,8 +51,33 @@ def warn_if_cells_leak(draft: DomainDraft, source: Source, has_budget: bool) -> 
     warnings.warn(
         f"This fit is not private: the categories or bins of {listing(draft.unresolved, 50)} "
         "are read from the data, without noise. Set domain='private' to find them privately, or "
-        "give them in `domain`, and the target's in `target_domain`."
-        + (" `budget` is charged for the noisy counts, and does not cover this." * has_budget),
+        "give them in `domain`, and the target's in `target_domain`.",
         PrivacyLeakWarning,
-        stacklevel=4,
+        stacklevel=5,
     )
+
+
+def require_sums(draft: DomainDraft, source: Source, columns: tuple[int, ...]) -> None:
+    """Refuse sums of a column that is sure to hold no numbers."""
+    names, types = draft.schema.names_with_target, draft.schema.types
+    if columns and not source.can_reread:
+        raise InvalidParameterError(
+            "Chunks are read once, and sums take a pass of their own. Write the rows to Parquet, "
+            "or read them with Dask."
+        )
+    require_summable(draft.smallest_domain, set(columns) & draft.listed.keys(), names)
+    for column in set(columns) - draft.listed.keys():
+        is_read_as_bins = isinstance(draft.columns[column], PrivateBins)
+        if types[column].scale == "date" or (types[column].scale == "category" and not is_read_as_bins):
+            raise InvalidParameterError(
+                f"sums names {names[column]!r}, which holds dates, text or categories. If they "
+                "spell numbers, give it Bins or PrivateBins() in `domain`."
+            )
+
+
+def require_declared(draft: DomainDraft, source: Source, declared: Sequence[int]) -> None:
+    """Look for a value that the user declared absent, so that finding one spends nothing."""
+    if declared and source.can_reread:
+        domain, reading = draft.smallest_domain, source.reading(declared)
+        strays = reading.total(StrayCounts(domain, declared, pure=False))
+        refuse_strays([draft.schema.names_with_target[p] for p in declared if strays[p]])

@@ -1,55 +1,29 @@
 """The scikit-learn estimator that makes a release and turns rows into features."""
 
-import warnings
-from functools import cache
+from contextlib import suppress
 from typing import Any, Self
 
-import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import TransformerMixin
+from sklearn.utils.validation import check_is_fitted
 
-from skholdout._pickling import StablePickle
-from skholdout.accounting._privacy import PrivacyCost
-from skholdout.exceptions import InvalidParameterError
-from skholdout.marginals._arguments import check_counting_options, listing
-from skholdout.marginals._before_the_charge import (
-    budget_note,
-    cost_with_thresholds,
-    measured_columns,
-    warn_if_cells_leak,
+from skholdout.marginals._coding import coded_rows
+from skholdout.marginals._data import DomainDraft, open_source, unlisted_values
+from skholdout.marginals._estimator import ReleasingEstimator
+from skholdout.marginals._features import (
+    Lookups,
+    feature_names,
+    look_up,
+    lookup_tables,
+    require_transformable,
 )
-from skholdout.marginals._data import (
-    DomainDraft,
-    PrivacyUnit,
-    Source,
-    as_container,
-    discretise_blocks,
-    name_of,
-    open_source,
-    resolve_domain,
-    unlisted_values,
-)
-from skholdout.marginals._domain import ColumnDomain, Domain
-from skholdout.marginals._features import feature_map, require_transformable
-from skholdout.marginals._measure import (
-    ExactCounts,
-    Planner,
-    PrivacyBudget,
-    PrivateTable,
-    RowBudget,
-    Workload,
-    measure_marginals,
-    require_degree_within_order,
-)
-from skholdout.marginals._private_domain import find_domain, least_left
+from skholdout.marginals._measure import PrivacyBudget, Workload
+from skholdout.marginals._releasing import draft_domain, make_release
 from skholdout.marginals._summary import MarginalSummary
-from skholdout.noise import RandomBits
 
 
-class PrivateMarginalsTransformer(StablePickle, TransformerMixin, BaseEstimator):
+class PrivateMarginalsTransformer(TransformerMixin, ReleasingEstimator):
     """Release a table's marginals with differential privacy, and use them as features.
 
     `fit` keeps only noisy counts, `summary_`. They protect any one row, or with `groups`, all the
@@ -74,21 +48,27 @@ class PrivateMarginalsTransformer(StablePickle, TransformerMixin, BaseEstimator)
         The privacy loss of one fit.
     delta : float, default=1e-9
         0 gives pure epsilon, with Laplace noise. Otherwise the noise is Gaussian.
-    domain : "private", mapping, list or Bins, optional
-        The cells of the columns. "private" finds them from the rows by each column's type, for
-        about a quarter of the fit's budget. A mapping gives a list of categories, :class:`Bins`,
-        :class:`PrivateCategories`, :class:`PrivateBins` or "private" for each column, and may
-        describe more columns than the table has. One of these alone serves for all columns.
-        ``None`` among the categories takes missing and unlisted values, which otherwise count in
-        the first cell. Booleans need no entry, and a polars enum without one publishes its
-        categories. Any other column without one has its cells read from the data, which is not
-        private.
-    target_domain : "private", list or Bins, optional
+    domain : mapping, list, Bins, "private" or "observed", optional
+        The cells of the columns. A mapping gives a list of categories, :class:`Bins`,
+        :class:`PrivateCategories` or :class:`PrivateBins` for each column, and may describe more
+        columns than the table has. One of these alone serves for all columns. ``None`` among the
+        categories takes missing and unlisted values. A column with no entry is "private": its
+        cells are found from the rows by its type, for about a quarter of the fit's budget.
+        "observed" reads them without noise, which is for exploring and is not private.
+    target_domain : list, Bins, "private" or "observed", optional
         The cells of `y`, in the same forms: categories for classes, and bins for a number. With
         two classes the features give the share of the second; with more, one column per class.
-        ``domain="private"`` covers the target too.
+        ``domain="observed"`` covers the target too.
+    handle_unknown : {"missing", "error"}, default="missing"
+        What becomes of a value that a listed column has no cell for. With "missing", a noisy count
+        gives the column the cell ``None``; rows too few for it to see are left out, and the
+        intervals allow for them. "error" declares that there is no such value, which saves that
+        count's budget and width. If there is one, the error reveals that fact.
+    sums : list of columns, optional
+        Columns of numbers whose means and sums matter. Each marginal that holds one also measures
+        its clipped sums over the other columns. That takes about two thirds of the budget.
     n_bins : int, default=10
-        The number of bins for a numeric column that is "private" or has no domain.
+        The number of bins for a numeric column that is "private" or "observed".
     max_rows_per_group : int, optional
         Protect all the rows of a group, such as a person. `fit` then needs `groups`, and keeps at
         most this many rows of each, at random. The noise grows in proportion.
@@ -98,8 +78,8 @@ class PrivateMarginalsTransformer(StablePickle, TransformerMixin, BaseEstimator)
     polynomial : {"optimal", "chebyshev"}, default="optimal"
         "chebyshev" is the construction of Thaler, Ullman and Vadhan (2012), for comparison.
     budget : PrivacyBudget, optional
-        An account that every fit is charged to, before any row is read. It does not cover cells
-        that are read from the data.
+        An account that every fit is charged to, before any row is read. It refuses cells that
+        are "observed".
     n_jobs : int, optional
         The number of joblib workers that count. It does not change the result.
     random_state : int, RandomState or Generator, optional
@@ -129,9 +109,10 @@ class PrivateMarginalsTransformer(StablePickle, TransformerMixin, BaseEstimator)
     matched to the microsecond, and zoned ones in UTC. The encoding of accents does not matter.
 
     A column may have 1,000,000 cells, and a table 100,000 columns. For `transform`, the marginals
-    may have 67,108,864 cells in all and 8,388,608 each, and one call returns at most 2,147,483,648
-    values. The first call also estimates the tables, so it is slower. There is no
-    ``partial_fit``, which would leave exact counts on the estimator.
+    may have 67,108,864 cells in all and 8,388,608 each, and one call returns at most 536,870,912
+    values, or 4 GiB. The first call also estimates the tables, so it is slower. A pickle holds
+    them, so its features never change. There is no ``partial_fit``, which would leave exact
+    counts on the estimator.
 
     References
     ----------
@@ -149,7 +130,9 @@ class PrivateMarginalsTransformer(StablePickle, TransformerMixin, BaseEstimator)
     (1, 3)
     """
 
-    _group_column: str | None = None
+    # The first two releases pickled none of these.
+    handle_unknown, sums, max_rows_per_group = "missing", None, None  # type: ignore[assignment]
+    _cache: Lookups | None = None
 
     def __init__(
         self,
@@ -161,6 +144,8 @@ class PrivateMarginalsTransformer(StablePickle, TransformerMixin, BaseEstimator)
         delta: float = 1e-9,
         domain: Any = None,
         target_domain: Any = None,
+        handle_unknown: str = "missing",
+        sums: Any = None,
         n_bins: int = 10,
         max_rows_per_group: int | None = None,
         n_rows: int | None = None,
@@ -177,6 +162,8 @@ class PrivateMarginalsTransformer(StablePickle, TransformerMixin, BaseEstimator)
         self.delta = delta
         self.domain = domain
         self.target_domain = target_domain
+        self.handle_unknown = handle_unknown
+        self.sums = sums
         self.n_bins = n_bins
         self.max_rows_per_group = max_rows_per_group
         self.n_rows = n_rows
@@ -206,7 +193,8 @@ class PrivateMarginalsTransformer(StablePickle, TransformerMixin, BaseEstimator)
         self
             The fitted transformer.
         """
-        return self._fit(open_source(X, y, groups), groups, will_transform=False)
+        source = open_source(X, y, groups)
+        return self._keep(make_release(self.get_params(deep=False), source, groups), source)
 
     def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> NDArray[np.float64]:
         """Fit, then transform the same rows. The result is not private.
@@ -232,7 +220,13 @@ class PrivateMarginalsTransformer(StablePickle, TransformerMixin, BaseEstimator)
                 "fit_transform needs a table in memory. For chunks, Parquet files or Dask, call "
                 "`fit`, and then `transform` one chunk at a time."
             )
-        return self._fit(source, groups, will_transform=True).transform(X)
+
+        def check_size(workload: Workload, draft: DomainDraft) -> None:
+            require_transformable(workload, draft.smallest_domain, source.n_rows() or 0)
+
+        asked = self.get_params(deep=False)
+        release = make_release(asked, source, groups, require_transformable, check_size)
+        return self._keep(release, source).transform(X)
 
     def transform(self, X: Any) -> NDArray[np.float64]:
         """Look up each row's cell in each marginal. This spends no privacy.
@@ -248,21 +242,9 @@ class PrivateMarginalsTransformer(StablePickle, TransformerMixin, BaseEstimator)
             A column for each marginal, and for each class if there are more than two.
         """
         check_is_fitted(self)
-        if others := [name for name in (self._target_column, self._group_column) if name]:
-            frame = nw.from_native(X, pass_through=True)
-            if isinstance(frame, nw.DataFrame):
-                X = frame.drop(others, strict=False).to_native()
-        table, release = as_container(X), self.summary_._release
-        names, labels = release.domain.names, table.labels or ()
-        # scikit-learn checks only labels that are all text, and refuses text among others.
-        if len({isinstance(label, str) for label in labels}) < 2:
-            validate_data(self, X, skip_check_array=True, reset=False)
-        if labels != names != tuple(range(len(names))) and set(labels) == set(names):
-            raise ValueError(f"The columns must be in the order of `fit`: [{listing(names)}].")
-        features = [p for p in measured_columns(release.plan.workload) if p < len(names)]
-        blocks = discretise_blocks(X, release.domain, positions=features)
-        lookup = feature_map(self.summary_, hasattr(self, "_has_first_features"))
-        return lookup.transform(blocks, table.n_rows)
+        (blocks, n_rows), release = coded_rows(self, X), self.summary_._release
+        require_transformable(release.plan.workload, release.domain, n_rows)
+        return look_up(self._lookups(), release.plan.lattice.sizes, blocks, n_rows)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """Return the names of the output columns, such as ``"age & sex"``.
@@ -292,7 +274,7 @@ class PrivateMarginalsTransformer(StablePickle, TransformerMixin, BaseEstimator)
                 "input_features should have length equal to number of features "
                 f"({self.n_features_in_}), got {len(input_features)}."
             )
-        names = feature_map(self.summary_).names(list(map(str, input_features)))
+        names = feature_names(self.summary_, list(map(str, input_features)))
         return np.array(names, dtype=object)
 
     def check_domain(self, X: Any, y: Any = None, groups: Any = None) -> dict[Any, dict[Any, int]]:
@@ -313,8 +295,8 @@ class PrivateMarginalsTransformer(StablePickle, TransformerMixin, BaseEstimator)
         dict
             For each column that has such values, the 20 commonest, with their numbers of rows.
         """
-        draft, source = self._draft(open_source(X, y, groups))
-        listed = {p: c for p in source.positions if isinstance(c := draft.columns[p], ColumnDomain)}
+        draft, source = draft_domain(self.get_params(deep=False), open_source(X, y, groups))
+        listed = {p: cells for p, cells in draft.listed.items() if p in set(source.positions)}
         return unlisted_values(source, listed)
 
     @classmethod
@@ -339,101 +321,27 @@ class PrivateMarginalsTransformer(StablePickle, TransformerMixin, BaseEstimator)
         >>> PrivateMarginalsTransformer.from_summary(summary).transform([[0, 1]]).shape
         (1, 3)
         """
-        if not isinstance(summary, MarginalSummary):
-            raise InvalidParameterError(
-                f"Expected a MarginalSummary, not {type(summary).__name__}. For a file, pass "
-                "MarginalSummary.load(path)."
-            )
-        # Cells that were read from the data are left out, or a new fit would take them as public.
-        cells = summary._public_cells()
-        target_domain = cells.pop(summary.target, None)
-        transformer = cls(
-            summary.order,
-            marginals=summary.marginals,
-            epsilon=summary.epsilon,
-            delta=summary.delta,
-            domain=cells,
-            target_domain=target_domain,
-            max_rows_per_group=summary.max_rows_per_group,
-        )
-        transformer._adopt(summary, summary.target)
-        return transformer
+        terms = cls._terms_of(summary)
+        names = (*summary.columns, summary.target)
+        sums = [names[column] for column in summary._release.sums] or None
+        transformer = cls(summary.order, marginals=summary.marginals, sums=sums, **terms)
+        return transformer._adopt(summary, summary.target)
 
-    def get_metadata_routing(self) -> Any:
-        """Return what scikit-learn routes to this estimator: `groups`, if it caps their rows.
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if "summary_" in state:
+            state["_cache"] = None
+            with suppress(ValueError):  # A release can be too large to give features.
+                state["_cache"] = dict(self._lookups())
+        return state
 
-        Returns
-        -------
-        sklearn.utils.metadata_routing.MetadataRequest
-            The request. ``set_fit_request`` overrides it.
-        """
-        request = super().get_metadata_routing()
-        if request.fit.requests.get("groups") is None:
-            request.fit.add_request(param="groups", alias=self.max_rows_per_group is not None)
-        return request
+    def _adopt(self, summary: MarginalSummary, target_column: str | None) -> Self:
+        self._cache = {}
+        return super()._adopt(summary, target_column)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "max_rows_per_group" not in state:  # The first release pickled it.
-            state = {**state, "max_rows_per_group": None}
-            if "summary_" in state:
-                state["_has_first_features"] = True
-        super().__setstate__(state)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.input_tags.sparse = True
-        tags.input_tags.string = True
-        return tags
-
-    def _draft(self, source: Source) -> tuple[DomainDraft, Source]:
-        """Return the cells that are known, and the source with only the measured columns."""
-        draft = resolve_domain(source.schema, self.domain, self.target_domain, self.n_bins)
-        measured = measured_columns(Workload.of(draft.smallest_domain, self.order, self.marginals))
-        return draft.measuring(measured), source.reading(measured)
-
-    def _fit(self, source: Source, groups: Any, will_transform: bool) -> Self:
-        # Everything that can be refused is refused here, before a row is read or budget spent.
-        cost, bits = PrivacyCost(self.epsilon, self.delta), RandomBits(self.random_state)
-        unit = PrivacyUnit.of(self.max_rows_per_group, groups is not None, name_of(groups))
-        require_degree_within_order(self.degree, self.order, self.marginals)
-        check_counting_options(self.n_jobs, self.verbose)
-        draft, source = self._draft(source)
-        draft.require_readable(source)
-        cost = cost_with_thresholds(cost, draft)
-
-        def plan_for(domain: Domain, budget: RowBudget, n_rows: int = 0) -> Planner:
-            workload = Workload.of(domain, self.order, self.marginals)
-            planner = Planner(workload, self.degree, self.polynomial, budget, self.n_rows)
-            if will_transform:
-                require_transformable(workload, domain, n_rows)
-            return planner
-
-        least = least_left(draft, RowBudget.of(cost, unit.max_rows_per_group))
-        planner = plan_for(draft.smallest_domain, least, source.n_rows() or 0)
-        warn_if_cells_leak(draft, source, has_budget=self.budget is not None)
-        note = budget_note(planner.workload, draft, unit)
-
-        counts = ExactCounts(source, unit, bits, n_jobs=self.n_jobs, verbose=self.verbose)
-        table = PrivateTable(counts, cost, bits, account=self.budget, note=note, stacklevel=3)
-        replan = cache(lambda domain: plan_for(domain, table.remaining))
-        domain = find_domain(table, draft, replan)
-        table.use_domain(domain)
-        if draft.unresolved or draft.private:
-            planner = replan(domain)
-        release = measure_marginals(table, planner, domain, draft.schema.target_name)
-
-        self._adopt(MarginalSummary(release), draft.schema.target_column)
-        self._group_column = draft.schema.group_column
-        for text in release.record.warnings:
-            warnings.warn(text, UserWarning, stacklevel=3)
-        return self
-
-    def _adopt(self, summary: MarginalSummary, target_column: str | None) -> None:
-        self.summary_, self._target_column = summary, target_column
-        self.__dict__.pop("_has_first_features", None)
-        self.n_features_in_ = len(summary.columns)
-        if isinstance(summary.columns[0], str):
-            self.feature_names_in_ = np.array(summary.columns, dtype=object)
-        elif hasattr(self, "feature_names_in_"):
-            del self.feature_names_in_
+    def _lookups(self) -> Lookups:
+        if self._cache is None:
+            self._cache = {}
+        if not self._cache:
+            self._cache.update(lookup_tables(self.summary_))
+        return self._cache

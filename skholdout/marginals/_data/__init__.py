@@ -1,22 +1,24 @@
 """Containers and sources of rows, and exact counting."""
 
-from skholdout.marginals._data._columns import Column, ColumnType
+from skholdout.marginals._data._columns import Column
 from skholdout.marginals._data._containers import as_container
 from skholdout.marginals._data._counting import CountRequest, Counts
-from skholdout.marginals._data._discretising import ColumnDiscretiser, discretise_blocks
+from skholdout.marginals._data._discretising import CodedRows, ColumnDiscretiser, discretise_blocks, refuse_strays
 from skholdout.marginals._data._domain_draft import ONE_CELL, DomainDraft, resolve_domain
-from skholdout.marginals._data._groups import ONE_ROW, PrivacyUnit, random_ranks
+from skholdout.marginals._data._groups import ONE_ROW, PrivacyUnit, n_dropped, random_ranks
 from skholdout.marginals._data._histograms import (
+    MISSING_KEY,
     SECONDS_PER_DAY,
     ColumnHistograms,
     GridHistogram,
     Histogram,
-    RestHistogram,
+    StepHistogram,
     TypeHistogram,
     ValueHistogram,
 )
 from skholdout.marginals._data._inspecting import read_cells, unlisted_values
 from skholdout.marginals._data._opening import name_of, open_source
+from skholdout.marginals._data._row_sums import STRAY_WEIGHT, RowTotal, StrayCounts, WeightedTables
 from skholdout.marginals._data._source import Source
 from skholdout.marginals._data._workers import add_results, n_workers, progress_bar
 
@@ -27,14 +29,20 @@ __all__ = [
     "Column",
     "ColumnDiscretiser",
     "ColumnHistograms",
-    "ColumnType",
+    "CodedRows",
+    "MISSING_KEY",
+    "RowTotal",
+    "StrayCounts",
+    "WeightedTables",
+    "STRAY_WEIGHT",
+    "n_dropped",
     "CountRequest",
     "Counts",
     "DomainDraft",
     "GridHistogram",
     "Histogram",
     "PrivacyUnit",
-    "RestHistogram",
+    "StepHistogram",
     "Source",
     "TypeHistogram",
     "ValueHistogram",
@@ -47,6 +55,7 @@ __all__ = [
     "progress_bar",
     "random_ranks",
     "read_cells",
+    "refuse_strays",
     "resolve_domain",
     "unlisted_values",
 ]

@@ -2,16 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from skholdout.marginals._domain import Categories
-
-ColumnType = Literal["number", "date", "category", "object"]
-"""What a column's dtype says of its values. Of Python objects it says nothing."""
-
-BOOLEAN = Categories([False, True])
+from skholdout.marginals._domain import ValueType
 
 
 @dataclass(frozen=True)
@@ -64,15 +59,6 @@ class Container:
         """Return some columns. This may copy them, so take a block of rows first."""
         raise NotImplementedError
 
-    def declared(self, position: int) -> Categories | None:
-        """Return the categories that a column's type fixes, whatever its rows hold."""
-        return None
-
-    def column_type(self, position: int) -> ColumnType:
-        return "object"
-
-
-def dtype_type(dtype: Any) -> ColumnType:
-    if dtype.kind in "iufM":
-        return "date" if dtype.kind == "M" else "number"
-    return "object" if isinstance(dtype, np.dtype) and dtype.kind == "O" else "category"
+    def value_type(self, position: int) -> ValueType:
+        """Return what a column's dtype says of its values, whatever its rows hold."""
+        return ValueType("object")

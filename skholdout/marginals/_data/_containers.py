@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import narwhals as nw
@@ -15,16 +16,14 @@ from narwhals.dependencies import (
 from scipy import sparse
 
 from skholdout.marginals._data._columns import (
-    BOOLEAN,
     Column,
-    ColumnType,
     Container,
-    dtype_type,
     object_array,
     with_gaps,
 )
 from skholdout.marginals._data._frames import FrameContainer, PandasContainer
-from skholdout.marginals._domain import Categories
+from skholdout.marginals._data._value_types import numpy_type
+from skholdout.marginals._domain import ValueType
 
 
 class _Array(Container):
@@ -51,11 +50,9 @@ class _Array(Container):
         masks = np.ma.getmaskarray(data).T
         return [with_gaps(Column(by_column[j][~masks[j]]), masks[j]) for j in positions]
 
-    def declared(self, position: int) -> Categories | None:
-        return BOOLEAN if self.data.dtype == bool else None
-
-    def column_type(self, position: int) -> ColumnType:
-        return dtype_type(self.data.dtype)
+    def value_type(self, position: int) -> ValueType:
+        held = numpy_type(self.data.dtype)
+        return replace(held, nullable=True) if isinstance(self.data, np.ma.MaskedArray) else held
 
 
 def _transposed(array: np.ndarray) -> np.ndarray:

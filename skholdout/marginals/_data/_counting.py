@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,10 +10,10 @@ import numpy as np
 from skholdout.marginals._data import _parities
 from skholdout.marginals._data._discretising import Discretiser
 from skholdout.marginals._data._schema import Chunk
-from skholdout.marginals._domain import Domain
+from skholdout.marginals._domain import Domain, Name
 
-Block = tuple[np.ndarray, int]
-"""Cells, as columns by rows, and how many of the rows were unlisted."""
+Block = tuple[np.ndarray, np.ndarray]
+"""Cells, as columns by rows; and the rows left out, followed by those beyond each column's edges."""
 
 _BATCH_ROWS = 2**16
 _BATCH_VALUES = 2**23
@@ -28,7 +28,8 @@ class CountRequest:
     A parity is the sum over rows of a product of signs: -1 for cell 0 and +1 for cell 1. It is
     counted for all subsets of ``parity_columns`` up to ``parity_degree``, and for each of
     ``parity_sets``; with ``by_target``, within each cell of the target, along a last axis.
-    ``merged`` maps each column's cells to fewer, which are then the ones counted.
+    ``merged`` maps each column's cells to fewer, which are then the ones counted. A row that has
+    no cell in some column is left out, or is an error if that column is ``declared`` complete.
     """
 
     parity_columns: Sequence[int] = ()
@@ -37,18 +38,20 @@ class CountRequest:
     by_target: bool = False
     tables: Sequence[tuple[int, ...]] = ()
     merged: Sequence[np.ndarray] | None = None
+    declared: Sequence[int] = ()
 
 
 @dataclass(repr=False)
 class Counts:
     """The exact answer to a ``CountRequest``. It is as sensitive as the rows.
 
-    ``parities[size]`` is in the order of ``itertools.combinations``. ``n_unlisted`` is the number
-    of rows with a value that has no cell, in a column that has no cell for missing values.
+    ``parities[size]`` is in the order of ``itertools.combinations``. ``n_left_out`` is the number
+    of rows that are in none of them, and ``beyond`` is as in ``CodedRows``.
     """
 
     n_rows: int
-    n_unlisted: int
+    n_left_out: int
+    beyond: np.ndarray
     parities: list[np.ndarray]
     named_parities: np.ndarray
     tables: list[np.ndarray]
@@ -57,14 +60,21 @@ class Counts:
 class RowCounter:
     """Counts rows into one flat vector, so that the work of any two workers merges by adding.
 
-    The vector holds the rows, the unlisted rows, the parities of each group, and the tables. A
+    The vector holds the rows, the tallies of a block, the parities of each group, and the tables. A
     parity is held as its number of negative products; the empty set's place holds the group's
     number of rows.
     """
 
-    def __init__(self, domain: Domain, request: CountRequest, positions: Sequence[int]) -> None:
-        self._positions = positions
+    def __init__(
+        self,
+        domain: Domain,
+        request: CountRequest,
+        positions: Sequence[int],
+        declared: Mapping[int, Name] | None = None,
+    ) -> None:
+        self._positions, self._declared = positions, declared
         self._domains = domain.with_target
+        self._head = 2 + len(self._domains)
         self._sizes = [column.size for column in self._domains]
         self._merged = request.merged
         if request.merged is not None:
@@ -90,7 +100,7 @@ class RowCounter:
         self._table_starts = list(
             itertools.accumulate(
                 (math.prod(self._sizes[column] for column in table) for table in self._tables),
-                initial=2 + self._n_groups * self._parity_ends[-1],
+                initial=self._head + self._n_groups * self._parity_ends[-1],
             )
         )
         self._table_order = sorted(range(len(self._tables)), key=self._tables.__getitem__)
@@ -113,12 +123,14 @@ class RowCounter:
 
     def discretised(self, chunks: Iterable[Chunk]) -> Iterator[Block]:
         """Yield the cells of the rows, with small chunks gathered into blocks worth counting."""
-        discretiser = Discretiser(self._domains, self._positions)
+        discretiser = Discretiser(self._domains, self._positions, self._declared)
         enough = min(_BATCH_ROWS, _BATCH_VALUES // len(self._sizes))
         held: list[Block] = []
         n_held = 0
         for block in (block for chunk in chunks for block in chunk.blocks()):
-            held.append(discretiser(block.columns(self._positions), block.n_kept))
+            rows = discretiser(block.columns(self._positions), block.n_kept)
+            codes = rows.codes.compress(~rows.is_left_out, axis=1) if rows.strays else rows.codes
+            held.append((codes, np.r_[block.n_kept - codes.shape[1], rows.beyond]))
             n_held += block.n_kept
             if n_held >= enough:
                 yield _joined(held)
@@ -136,17 +148,18 @@ class RowCounter:
     def count_blocks(self, blocks: Iterable[Block]) -> np.ndarray:
         """Return the vector of these discretised rows."""
         total = self.zeros()
-        for codes, n_unlisted in blocks:
+        for codes, tallies in blocks:
             if self._merged is not None:
                 pairs = zip(self._merged, codes, strict=True)
                 codes = np.stack([new.astype(old.dtype).take(old) for new, old in pairs])
-            total[:2] += codes.shape[1], n_unlisted
+            total[0] += codes.shape[1]
+            total[1 : self._head] += tallies
             self._add_parities(codes, self._groups(total))
             self._add_tables(codes, total)
         return total
 
     def _groups(self, total: np.ndarray) -> np.ndarray:
-        return total[2 : self._table_starts[0]].reshape(self._n_groups, -1)
+        return total[self._head : self._table_starts[0]].reshape(self._n_groups, -1)
 
     def _add_parities(self, codes: np.ndarray, groups: np.ndarray) -> None:
         negative = codes[self._packed] == 0
@@ -199,11 +212,11 @@ class RowCounter:
                 self._tables, itertools.pairwise(self._table_starts), strict=True
             )
         ]
-        return Counts(int(total[0]), int(total[1]), parities, named, tables)
+        return Counts(int(total[0]), int(total[1]), total[2 : self._head], parities, named, tables)
 
 
 def _joined(blocks: list[Block]) -> Block:
     if len(blocks) == 1:
         return blocks[0]
-    codes, unlisted = zip(*blocks, strict=True)
-    return np.concatenate(codes, axis=1), sum(unlisted)
+    codes, tallies = zip(*blocks, strict=True)
+    return np.concatenate(codes, axis=1), np.sum(tallies, axis=0)

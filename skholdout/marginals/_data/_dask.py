@@ -97,7 +97,7 @@ class DaskSource(Source):
         if groups is not None and not isinstance(groups, str):
             raise ValueError("With a Dask dataframe, groups must be the name of a column.")
         empty_y = _empty_like(y) if self._y_is_partitioned else y
-        self.schema = Chunk.of(_empty_like(X), empty_y, groups).schema()
+        self.schema = Chunk.of(_empty_like(X), empty_y, groups).schema().allowing_blanks()
 
     def group_keys(self) -> Ints:
         from dask.base import compute

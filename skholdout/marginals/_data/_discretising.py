@@ -1,11 +1,12 @@
-"""Turn values into cells. Each is discretised by itself, and none raises or warns."""
+"""Turn values into cells. Each is discretised by itself, and none raises unless the user asks."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from skholdout.marginals._arguments import listing
 from skholdout.marginals._data._columns import Column
 from skholdout.marginals._data._containers import as_container
 from skholdout.marginals._domain import (
@@ -13,9 +14,12 @@ from skholdout.marginals._domain import (
     Categories,
     ColumnDomain,
     Domain,
+    Name,
     datetime64_seconds,
     find_cell,
     plain,
+    spelled,
+    timedelta64_seconds,
 )
 
 _BLOCK_VALUES = 2**22
@@ -30,13 +34,18 @@ def rows_per_block(width: int) -> int:
 
 
 class ColumnDiscretiser:
-    """The vectorised form of ``find_cell``. A value with no cell gets ``domain.size``."""
+    """The vectorised form of ``find_cell``. A value with no cell gets ``domain.size``.
 
-    def __init__(self, domain: ColumnDomain) -> None:
-        self.domain = domain
+    If ``detailed``, the next three codes are for a missing value with no cell, and for numbers
+    below and above the outer edges.
+    """
+
+    def __init__(self, domain: ColumnDomain, detailed: bool = False) -> None:
+        self.domain, self._detailed = domain, detailed
         self.no_cell = domain.size
-        self.dtype = np.min_scalar_type(self.no_cell)
-        self._missing = self._one(None)
+        self.dtype = np.min_scalar_type(self.no_cell + 3 * detailed)
+        missing = domain.missing_cell
+        self._missing = self.no_cell + detailed if missing is None else missing
         self._numbers: dict[np.dtype, tuple[np.ndarray, np.ndarray]] = {}
         self._edges: dict[np.dtype, np.ndarray] = {}
 
@@ -46,12 +55,20 @@ class ColumnDiscretiser:
         return column.by_row(cells, self._missing)
 
     def _one(self, value: Any) -> int:
-        cell = find_cell(self.domain, value)
-        return self.no_cell if cell is None else cell
+        domain, cell = self.domain, find_cell(self.domain, value)
+        if cell is None:
+            return self._missing if spelled(plain(value)) is None else self.no_cell
+        if self._detailed and isinstance(domain, Bins) and cell in (0, len(domain.edges) - 2):
+            number = domain._to_number(value)
+            if number is not None and not domain.edges[0] <= number <= domain.edges[-1]:
+                return self.no_cell + 2 + (number > domain.edges[-1])
+        return cell
 
     def _values(self, values: np.ndarray) -> np.ndarray:
         if isinstance(self.domain, Bins) and self.domain.dates and values.dtype.kind != "O":
             return self._dates(self.domain, values)
+        if isinstance(self.domain, Bins) and values.dtype.kind == "m":
+            values = timedelta64_seconds(values)
         if values.dtype.kind in "mM":
             distinct, index = np.unique(values, return_inverse=True)
             return self._objects(list(distinct))[index]
@@ -94,10 +111,14 @@ class ColumnDiscretiser:
             self._edges[values.dtype] = _inner_edges(bins, values.dtype)
         inner = self._edges[values.dtype]
         if len(inner) > _FEW_CELLS:
-            return np.searchsorted(inner, values, side="right").astype(self.dtype)
-        cells = np.zeros(len(values), self.dtype)
-        for edge in inner:
-            cells += (values >= edge).view(np.uint8)
+            cells = np.searchsorted(inner, values, side="right").astype(self.dtype)
+        else:
+            cells = np.zeros(len(values), self.dtype)
+            for edge in inner:
+                cells += (values >= edge).view(np.uint8)
+        if self._detailed:
+            cells[values < values.dtype.type(bins.edges[0])] = self.no_cell + 2
+            cells[values > values.dtype.type(bins.edges[-1])] = self.no_cell + 3
         return cells
 
     def _categories(self, categories: Categories, values: np.ndarray) -> np.ndarray:
@@ -140,7 +161,7 @@ class ColumnDiscretiser:
                     number = dtype.type(value)
                 except (OverflowError, ValueError):
                     continue
-                if (cell := self._one(number)) != self.no_cell:
+                if (cell := self._one(number)) < self.no_cell:
                     found[number] = cell
         listed = sorted(found)
         return np.array(listed, dtype), np.array([found[number] for number in listed], self.dtype)
@@ -160,32 +181,66 @@ def _inner_edges(bins: Bins, dtype: np.dtype) -> np.ndarray:
     return nearest
 
 
-class Discretiser:
-    """Turns blocks of rows into cells. A value with none goes to the missing cell, or to 0.
+class CodedRows(NamedTuple):
+    """Cells, as columns by rows, and what did not fit them.
 
-    Only the columns at ``positions`` are given to it. The others are left in cell 0.
+    ``strays`` marks, for each column that has some, the rows with no cell at all; their code means
+    nothing. ``unlisted`` counts each column's values that have no cell of their own and are not
+    missing. ``beyond`` counts each row that lies beyond some outer edges, for its last such column.
     """
 
-    def __init__(self, domains: Sequence[ColumnDomain], positions: Sequence[int]) -> None:
+    codes: np.ndarray
+    strays: dict[int, np.ndarray]
+    unlisted: np.ndarray
+    beyond: np.ndarray
+
+    @property
+    def is_left_out(self) -> np.ndarray:
+        return np.logical_or.reduce([np.zeros(self.codes.shape[1], bool), *self.strays.values()])
+
+
+class Discretiser:
+    """Turns blocks of rows into cells.
+
+    Only the columns at ``positions`` are given to it. The others are left in cell 0. The user has
+    ``declared`` that some columns have no stray value, so one there is an error.
+    """
+
+    def __init__(
+        self,
+        domains: Sequence[ColumnDomain],
+        positions: Sequence[int],
+        declared: Mapping[int, Name] | None = None,
+    ) -> None:
         read = [domains[position] for position in positions]
-        discretisers = {domain: ColumnDiscretiser(domain) for domain in set(read)}
+        discretisers = {domain: ColumnDiscretiser(domain, detailed=True) for domain in set(read)}
         self._discretisers = [discretisers[domain] for domain in read]
         self._width, self._positions = len(domains), np.array(positions, np.intp)
+        self._declared = declared or {}
         self.dtype = np.min_scalar_type(max(domain.size for domain in domains) - 1)
 
-    def __call__(self, columns: Sequence[Column], n_rows: int) -> tuple[np.ndarray, int]:
-        """Return the cells, by column, and the number of rows that had to use cell 0."""
+    def __call__(self, columns: Sequence[Column], n_rows: int) -> CodedRows:
         codes = np.zeros((self._width, n_rows), self.dtype)
-        unlisted = np.zeros(n_rows, bool)
-        for discretiser, positions, column in self._batches(columns, n_rows):
-            cells = discretiser(column).reshape(len(positions), n_rows)
-            if cells.max(initial=0) == discretiser.no_cell:
-                strays = cells == discretiser.no_cell
-                cells[strays] = discretiser.domain.missing_cell or 0
-                if discretiser.domain.missing_cell is None:
-                    unlisted |= strays.any(axis=0)
-            codes[self._positions[positions]] = cells
-        return codes, int(np.count_nonzero(unlisted))
+        strays, unlisted = {}, np.zeros(self._width, np.int64)
+        last_beyond = np.full(n_rows, -1)
+        for discretiser, places, column in self._batches(columns, n_rows):
+            cells, positions = discretiser(column).reshape(len(places), n_rows), self._positions[places]
+            size = discretiser.no_cell
+            for place in np.flatnonzero(cells.max(axis=1, initial=0) >= size).tolist():
+                position, rows = int(positions[place]), np.flatnonzero(cells[place] >= size)
+                kinds = cells[place, rows] - size
+                unlisted[position] = np.count_nonzero(kinds == 0)
+                beyond = rows[kinds >= 2]
+                last_beyond[beyond] = np.maximum(last_beyond[beyond], position)
+                shared = _shared_cells(discretiser.domain)[kinds]
+                cells[place, rows] = np.maximum(shared, 0)
+                if (shared < 0).any():
+                    strays[position] = np.zeros(n_rows, bool)
+                    strays[position][rows] = shared < 0
+            codes[positions] = cells
+        refuse_strays([self._declared[p] for p in sorted(strays) if p in self._declared])
+        beyond = np.bincount(last_beyond + 1, minlength=self._width + 1)[1:]
+        return CodedRows(codes, strays, unlisted, beyond)
 
     def _batches(
         self, columns: Sequence[Column], n_rows: int
@@ -206,16 +261,38 @@ class Discretiser:
                 yield discretiser, batch, Column(np.concatenate([columns[j].values for j in batch]))
 
 
+def refuse_strays(names: Sequence[Name]) -> None:
+    if names:
+        raise ValueError(
+            f"{listing(names)} has a missing or unlisted value, and handle_unknown='error' "
+            "declares that there is none. `check_domain(X, y)` lists the values. Give them a "
+            "cell, such as None, or use handle_unknown='missing'."
+        )
+
+
+def _shared_cells(domain: ColumnDomain) -> np.ndarray:
+    """Return the cell for each of the four detailed codes, or -1 if there is none."""
+    rest = domain.other_cell if isinstance(domain, Categories) else None
+    rest = domain.missing_cell if rest is None else rest
+    last = len(domain.edges) - 2 if isinstance(domain, Bins) else -1
+    return np.array([-1 if rest is None else rest, -1, 0, last])
+
+
 def discretise_blocks(
-    X: Any, domain: Domain, block_rows: int | None = None, *, positions: Sequence[int] | None = None
-) -> Iterator[np.ndarray]:
-    """Yield the cells of the features, one block of rows at a time, as columns by rows."""
+    X: Any,
+    domain: Domain,
+    block_rows: int | None = None,
+    *,
+    positions: Sequence[int] | None = None,
+    declared: Mapping[int, Name] | None = None,
+) -> Iterator[CodedRows]:
+    """Yield the cells of the features, one block of rows at a time."""
     table = as_container(X)
     if table.width != len(domain.columns):
         raise ValueError(f"X has {table.width} features, but {len(domain.columns)} are expected.")
     positions = range(table.width) if positions is None else positions
-    discretiser = Discretiser(domain.columns, positions)
+    discretiser = Discretiser(domain.columns, positions, declared)
     step = block_rows or rows_per_block(table.width)
     for start in range(0, max(table.n_rows, 1), step):
         block = table.rows(start, start + step)
-        yield discretiser(block.columns(positions), block.n_rows)[0]
+        yield discretiser(block.columns(positions), block.n_rows)

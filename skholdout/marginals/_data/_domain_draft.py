@@ -7,7 +7,6 @@ from typing import Any
 from skholdout._validation import is_whole
 from skholdout.exceptions import InvalidParameterError
 from skholdout.marginals._arguments import listing
-from skholdout.marginals._data._columns import BOOLEAN
 from skholdout.marginals._data._schema import Schema
 from skholdout.marginals._data._source import Source
 from skholdout.marginals._domain import (
@@ -20,31 +19,40 @@ from skholdout.marginals._domain import (
     PrivateByType,
     PrivateCategories,
     PrivateCells,
+    Profile,
     column_domain,
     labels_look_like_positions,
 )
 
 ONE_CELL = Categories([None])
+BOOLEAN = Categories([False, True])
 _RELABEL = "Give the columns text labels: X.columns = [str(label) for label in X.columns]."
 
 
 @dataclass(frozen=True)
 class DomainDraft:
-    """Each column's cells, or how to find them privately, or ``None``. The target comes last.
+    """Each column's cells, or how to find them privately, or ``None`` to read them as they are.
 
-    ``unmatched`` has the keys of the user's domain that name no column.
+    The target comes last. ``unmatched`` has the keys of the user's domain that name no column, and
+    ``unnamed`` the positions of the columns that it leaves out.
     """
 
     schema: Schema
     columns: tuple[ColumnDomain | PrivateCells | None, ...]
     n_bins: int
     unmatched: tuple[Any, ...] = ()
+    unnamed: frozenset[int] = frozenset()
 
     @property
     def unresolved(self) -> tuple[str, ...]:
         """The names of the columns whose cells would be read from the rows, without noise."""
         names = self.schema.names_with_target
         return tuple(str(n) for n, cells in zip(names, self.columns, strict=True) if cells is None)
+
+    @property
+    def listed(self) -> dict[int, ColumnDomain]:
+        """The columns whose cells are known, by position."""
+        return {p: cells for p, cells in enumerate(self.columns) if isinstance(cells, ColumnDomain)}
 
     @property
     def private(self) -> dict[int, PrivateCells]:
@@ -60,7 +68,7 @@ class DomainDraft:
             if isinstance(spec, PrivateCategories)
             or (
                 not isinstance(spec, PrivateBins)
-                and self.schema.types[position] not in ("number", "date")
+                and self.schema.types[position].scale not in ("number", "date")
             )
         ]
 
@@ -73,8 +81,10 @@ class DomainDraft:
                 f"No cells are given for {list(self.unresolved)}. Give each column its categories "
                 "or Bins in domain, and the target's in target_domain."
             )
+        pairs = zip(self.schema.types, known, strict=True)
+        profiles = tuple(Profile(held.within(cells)) for held, cells in pairs)
         target = known.pop() if self.schema.has_target else None
-        return Domain(self.schema.names, tuple(known), target)
+        return Domain(self.schema.names, tuple(known), target, profiles)
 
     @property
     def smallest_domain(self) -> Domain:
@@ -93,21 +103,23 @@ class DomainDraft:
             {
                 position: ONE_CELL
                 for position, cells in enumerate(self.columns)
-                if position not in measured and not self._is_given(position)
+                if position not in measured and not isinstance(cells, ColumnDomain)
             }
         )
-        if draft.unmatched and draft.unresolved:  # More likely a slip than a wider domain.
+        names = self.schema.names_with_target
+        lacking = [names[p] for p in sorted(self.unnamed) if p in draft.private]
+        if draft.unmatched and lacking:  # More likely a slip than a wider domain.
             raise InvalidParameterError(
                 f"domain does not match X. There is no column {listing(draft.unmatched)}, and no "
-                f"cells are given for {listing(draft.unresolved)}."
+                f"cells are given for {listing(lacking)}. Mend the name, or mark those 'private'."
             )
         return draft
 
     def require_readable(self, source: Source) -> None:
         """Refuse bins that no value can be in, and a search that the source does not allow."""
         names = self.schema.names_with_target
-        for name, cells, kind in zip(names, self.columns, self.schema.types, strict=True):
-            if kind == "date" and isinstance(cells, Bins) and not cells.dates:
+        for name, cells, held in zip(names, self.columns, self.schema.types, strict=True):
+            if held.scale == "date" and isinstance(cells, Bins) and not cells.dates:
                 raise InvalidParameterError(
                     f"{name!r} holds dates, but the edges of its Bins are numbers. Give dates, "
                     "as in Bins(['2020-01-01', '2021-01-01'])."
@@ -117,19 +129,14 @@ class DomainDraft:
             raise InvalidParameterError(
                 "Chunks are read once, so domain and target_domain must list the cells of every "
                 f"column. Add [{listing(lacking, 50)}]. Or write the rows to Parquet, from which "
-                "domain='private' can find them."
+                "they can be found privately."
             )
         if self.unresolved and not source.in_memory:
             raise InvalidParameterError(
-                "For Parquet files and Dask dataframes, domain and target_domain must cover every "
-                f"column. Add [{listing(self.unresolved, 50)}], or use domain='private'."
+                "domain='observed' needs a table in memory. For Parquet files and Dask dataframes, "
+                f"list the cells of [{listing(self.unresolved, 50)}], or use domain='private'."
             )
 
-    def _is_given(self, position: int) -> bool:
-        cells = self.columns[position]
-        # The categories of an enum are left out too: they may well have come from the rows.
-        is_enum = cells is self.schema.declared[position] and cells is not BOOLEAN
-        return isinstance(cells, ColumnDomain) and not is_enum
 
 
 def resolve_domain(schema: Schema, domain: Any, target_domain: Any, n_bins: int) -> DomainDraft:
@@ -145,12 +152,12 @@ def resolve_domain(schema: Schema, domain: Any, target_domain: Any, n_bins: int)
             f"of other columns. {_RELABEL}"
         )
 
-    def cells(spec: Any, where: str) -> ColumnDomain | PrivateCells:
-        if _says_private(spec):
-            return PrivateByType(int(n_bins))
+    def cells(spec: Any, where: str) -> ColumnDomain | PrivateCells | None:
+        if _is_word(spec):
+            return PrivateByType(int(n_bins)) if spec == "private" else None
         return spec if isinstance(spec, PrivateCells) else column_domain(spec, where)
 
-    given: dict[int, ColumnDomain | PrivateCells] = {}
+    given: dict[int, ColumnDomain | PrivateCells | None] = {}
     unmatched = []
     if isinstance(domain, Mapping):
         if by_position:
@@ -173,24 +180,23 @@ def resolve_domain(schema: Schema, domain: Any, target_domain: Any, n_bins: int)
                 given[position] = cells(spec, f"column {name!r}")
     elif domain is not None:
         given = dict.fromkeys(range(schema.n_features), cells(domain, "the columns"))
-    if target_domain is None and _says_private(domain):
+    if target_domain is None and _is_word(domain):
         target_domain = domain
     if target_domain is not None:
         target = cells(target_domain, "the target")
         if schema.has_target:
             given[schema.n_features] = target
-    # "private" trusts only booleans: an enum is often made from the rows.
-    columns = tuple(
-        BOOLEAN
-        if declared is BOOLEAN and isinstance(given.get(p), PrivateByType)
-        else given.get(p, declared)
-        for p, declared in enumerate(schema.declared)
-    )
-    return DomainDraft(schema, columns, int(n_bins), tuple(unmatched))
+    unnamed = frozenset(range(len(schema.types))) - given.keys()
+    columns = [given.get(p, PrivateByType(int(n_bins))) for p in range(len(schema.types))]
+    # Only booleans have their cells by type: categoricals and enums are often made from the rows.
+    for position, held in enumerate(schema.types):
+        if held.kind == "boolean" and isinstance(columns[position], PrivateByType | None):
+            columns[position] = BOOLEAN
+    return DomainDraft(schema, tuple(columns), int(n_bins), tuple(unmatched), unnamed)
 
 
-def _says_private(spec: Any) -> bool:
-    return isinstance(spec, str) and spec == "private"
+def _is_word(spec: Any) -> bool:
+    return isinstance(spec, str) and spec in ("private", "observed")
 
 
 def _position(schema: Schema, places: Mapping[Any, int], name: Any) -> int | None:

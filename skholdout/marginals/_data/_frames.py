@@ -8,15 +8,13 @@ import narwhals as nw
 import numpy as np
 
 from skholdout.marginals._data._columns import (
-    BOOLEAN,
     Column,
-    ColumnType,
     Container,
-    dtype_type,
     object_array,
     with_gaps,
 )
-from skholdout.marginals._domain import UNREADABLE, Categories
+from skholdout.marginals._data._value_types import narwhals_type, pandas_type
+from skholdout.marginals._domain import UNREADABLE, ValueType
 
 _NESTED_TYPES = {nw.List, nw.Array, nw.Struct}
 _OBJECT_TYPES = {nw.Decimal, nw.Int128, nw.UInt128, nw.Object, nw.Binary, nw.Time, nw.Unknown}
@@ -61,14 +59,8 @@ class PandasContainer(Container):
             return with_gaps(Column(series[~missing].to_numpy(dtype.numpy_dtype)), missing)
         return Column(series.to_numpy(dtype=object))
 
-    def declared(self, position: int) -> Categories | None:
-        # A pandas categorical is not trusted: its categories usually come from the rows.
-        dtype = self._dtypes[position]
-        return BOOLEAN if dtype.kind == "b" else None
-
-    def column_type(self, position: int) -> ColumnType:
-        dtype = self._dtypes[position]
-        return "number" if dtype.name.startswith("decimal") else dtype_type(dtype)
+    def value_type(self, position: int) -> ValueType:
+        return pandas_type(self._dtypes[position])
 
     @cached_property
     def _dtypes(self) -> list[Any]:
@@ -88,23 +80,14 @@ class FrameContainer(Container):
         names = self.data.columns
         return [_series_column(self.data.get_column(names[position])) for position in positions]
 
-    def declared(self, position: int) -> Categories | None:
-        dtype = self.data[:, position].dtype
-        if isinstance(dtype, nw.Enum) and self.data.implementation.is_polars():
-            return Categories(dtype.categories)
-        return BOOLEAN if dtype == nw.Boolean else None
-
-    def column_type(self, position: int) -> ColumnType:
-        dtype = self.data[:, position].dtype
-        if dtype.is_numeric():
-            return "number"
-        if type(dtype) in (nw.Date, nw.Datetime):
-            return "date"
-        return "object" if type(dtype) in (nw.Object, nw.Unknown) else "category"
+    def value_type(self, position: int) -> ValueType:
+        return narwhals_type(self.data[:, position].dtype)
 
 
 def _series_column(series: nw.Series[Any]) -> Column:
     dtype, kind = series.dtype, type(series.dtype)
+    if series.implementation.is_pyarrow() and _is_period(series.to_native().type):
+        return PandasContainer._column(series.to_native().to_pandas())
     if kind is nw.Categorical and series.implementation.is_pyarrow():
         # An Arrow dictionary may hold values of any type.
         native = series.to_native()
@@ -124,6 +107,10 @@ def _series_column(series: nw.Series[Any]) -> Column:
         return _complete_column(series)
     # Converted together, one null would turn all the integers into floats.
     return with_gaps(_complete_column(series.drop_nulls()), series.is_null().to_numpy())
+
+
+def _is_period(arrow_type: Any) -> bool:
+    return getattr(arrow_type, "extension_name", None) == "pandas.period"
 
 
 def _python_values(series: nw.Series[Any]) -> list[Any]:

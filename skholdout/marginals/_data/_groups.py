@@ -1,12 +1,12 @@
 """The unit of privacy: tell groups apart, and put each one's rows in a random order."""
 
 import hashlib
-import re
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from skholdout._ids import canonical_id
 from skholdout._validation import whole_number
 from skholdout.exceptions import InvalidParameterError
 from skholdout.marginals._arrays import Ints
@@ -15,7 +15,6 @@ from skholdout.marginals._domain import UNREADABLE, plain
 from skholdout.noise import RandomBits
 
 NO_GROUP = -(2**63)
-_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _SORTED_ROWS = 2**20
 _MAX_BUCKETS = 251
 _MAX_CAP = 10**6
@@ -35,13 +34,9 @@ def group_keys(ids: Column) -> Ints:
 
 
 def _key(value: Any) -> int:
-    value = value if type(value) is str else plain(value)
+    value = canonical_id(value if type(value) is str else plain(value))
     if value is None or value in ("", UNREADABLE):
         return NO_GROUP
-    if isinstance(value, str):
-        value = int(value) if _INTEGER.fullmatch(value) else value
-    elif isinstance(value, float) and value.is_integer():
-        value = int(value)
     if isinstance(value, int) and abs(value) < 2**63:
         return int(value)
     # Python refuses to write a very long integer in decimal.
@@ -70,6 +65,15 @@ def random_ranks(keys: Ints, cap: int, bits: RandomBits) -> np.ndarray:
         ordered = keys[rows]
         ranks[rows] = np.minimum(np.arange(len(rows)) - np.searchsorted(ordered, ordered), cap)
     return ranks
+
+
+def n_dropped(keys: Ints, cap: int, most: int) -> int:
+    """Count the rows past the cap, at most ``most`` of each group, and those with no group."""
+    ordered = np.sort(keys)
+    first = int(np.searchsorted(ordered, NO_GROUP, "right"))
+    # A row equal to the one k places before it is at least the (k + 1)th of its group.
+    past = [np.count_nonzero(ordered[first + k :] == ordered[first:-k]) for k in (cap, cap + most)]
+    return first + int(past[0] - past[1])
 
 
 @dataclass(frozen=True)

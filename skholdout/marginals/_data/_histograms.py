@@ -13,9 +13,14 @@ import numpy as np
 
 from skholdout.marginals._arrays import Floats, Ints
 from skholdout.marginals._data._columns import Column
-from skholdout.marginals._data._discretising import ColumnDiscretiser
 from skholdout.marginals._data._schema import Chunk
-from skholdout.marginals._domain import Categories, Plain, bin_number, datetime64_seconds, plain
+from skholdout.marginals._domain import (
+    Plain,
+    bin_number,
+    datetime64_seconds,
+    plain,
+    timedelta64_seconds,
+)
 
 SECONDS_PER_DAY = 86_400
 ValueKey = tuple[str, Any]
@@ -38,18 +43,22 @@ def _rows_per_value(column: Column) -> tuple[list[Any], list[int]]:
     return list(counted), list(counted.values())
 
 
+MISSING_KEY: ValueKey = ("NoneType", None)
+
+
 @dataclass(frozen=True)
 class ValueHistogram:
-    """The number of rows with each value that occurs. Missing values are left out."""
+    """The number of rows with each value that occurs. Missing values always have a count."""
 
     def zeros(self) -> Counter[ValueKey]:
-        return Counter()
+        return Counter({MISSING_KEY: 0})
 
     def count(self, column: Column) -> Counter[ValueKey]:
         counts = self.zeros()
+        if column.index is not None:
+            counts[MISSING_KEY] = int(np.count_nonzero(column.index < 0))
         for value, n_rows in zip(*_rows_per_value(column), strict=True):
-            if (value := plain(value)) is not None:
-                counts[_value_key(value)] += n_rows
+            counts[_value_key(plain(value))] += n_rows
         return counts
 
 
@@ -85,6 +94,7 @@ class TypeHistogram:
             found = [bin_number(meaning, dates) is not None for dates in (False, True)]
         else:
             is_number = issubclass(kind, Real | Decimal) and kind is not bool
+            is_number |= issubclass(kind, datetime.timedelta)
             found = [is_number, issubclass(kind, datetime.date | np.datetime64)]
         return [*found, True].index(True)
 
@@ -104,7 +114,7 @@ class GridHistogram:
 
     def count(self, column: Column) -> Ints:
         with np.errstate(all="ignore"):
-            numbers = np.sort(self._numbers(column))
+            numbers = np.sort(_numbers(column, self.dates) / (SECONDS_PER_DAY if self.dates else 1))
             # A float32 stands for its shortest decimal, so the points are rounded as it was.
             points = self.points.astype(numbers.dtype)
         sides = [np.searchsorted(numbers, points, side) for side in ("left", "right")]
@@ -112,41 +122,47 @@ class GridHistogram:
         # Points that round to one number must not count its rows twice.
         return np.diff(np.maximum.accumulate(ends), prepend=0)
 
-    def _numbers(self, column: Column) -> np.ndarray:
-        """Return each row's number, or nan, in any order."""
-        values = column.values
-        if not self.dates and values.dtype.kind in "biuf":
-            floats = values if values.dtype == np.float32 else values.astype(np.float64)
-            return column.by_row(floats, np.nan)
-        if self.dates and values.dtype.kind == "M":
-            return column.by_row(datetime64_seconds(values) / SECONDS_PER_DAY, np.nan)
-        distinct, counts = _rows_per_value(column)
-        found = [
-            value
-            if type(value) is float and not self.dates
-            else bin_number(plain(value), self.dates)
-            for value in distinct
-        ]
-        n_missing = 0 if column.index is None else int((column.index < 0).sum())
-        numbers = np.array([*found, None], float).repeat([*counts, n_missing])
-        return numbers / SECONDS_PER_DAY if self.dates else numbers
-
 
 @dataclass(frozen=True)
-class RestHistogram:
-    """The number of rows that have none of some categories."""
+class StepHistogram:
+    """The rows by the first of some steps that their number is a multiple of, and all others."""
 
-    categories: Categories
+    steps: tuple[float, ...]
+    dates: bool
 
     def zeros(self) -> Ints:
-        return np.zeros(1, np.int64)
+        return np.zeros(len(self.steps) + 1, np.int64)
 
     def count(self, column: Column) -> Ints:
-        cells = ColumnDiscretiser(self.categories)(column)
-        return np.array([np.count_nonzero(cells == self.categories.size)])
+        counts = self.zeros()
+        with np.errstate(all="ignore"):
+            numbers = _numbers(column, self.dates)
+            numbers = numbers[np.isfinite(numbers)]
+            for place, step in enumerate(self.steps):
+                multiples = numbers / step
+                slack = 4 * np.finfo(numbers.dtype).eps * abs(multiples)
+                is_multiple = abs(multiples - np.rint(multiples)) <= slack
+                counts[place], numbers = np.count_nonzero(is_multiple), numbers[~is_multiple]
+        counts[-1] = len(numbers)
+        return counts
 
 
-Histogram = ValueHistogram | TypeHistogram | GridHistogram | RestHistogram
+def _numbers(column: Column, dates: bool) -> np.ndarray:
+    """Return each row's number, or nan, in any order. Times are in seconds."""
+    values = column.values
+    if not dates and values.dtype.kind in "biuf":
+        floats = values if values.dtype == np.float32 else values.astype(np.float64)
+        return column.by_row(floats, np.nan)
+    if values.dtype.kind == ("M" if dates else "m"):
+        seconds = datetime64_seconds(values) if dates else timedelta64_seconds(values)
+        return column.by_row(seconds, np.nan)
+    distinct, counts = _rows_per_value(column)
+    found = [v if type(v) is float and not dates else bin_number(plain(v), dates) for v in distinct]
+    n_missing = 0 if column.index is None else int((column.index < 0).sum())
+    return np.array([*found, None], float).repeat([*counts, n_missing])
+
+
+Histogram = ValueHistogram | TypeHistogram | GridHistogram | StepHistogram
 
 
 class _ByColumn(dict[int, Any]):

@@ -1,5 +1,6 @@
 """Parquet files. Each worker opens them itself and streams its own row groups."""
 
+import json
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -16,8 +17,10 @@ from skholdout.marginals._data._schema import Chunk, Schema
 from skholdout.marginals._data._source import RowSum, Source
 from skholdout.marginals._data._table_formats import TableFormats
 from skholdout.marginals._data._workers import add_results, n_workers, progress_bar
+from skholdout.marginals._domain import plain
 
 _TASK_ROWS = (2**16, 2**21)
+_INT96 = "us"  # Nanoseconds would wrap round after the year 2262.
 _MISSING_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -50,9 +53,13 @@ class _File:
     constants: dict[str, str | None]
     group_rows: tuple[int, ...]
 
-    def with_constants(self, table: Any) -> Any:
+    def completed(self, table: Any) -> Any:
+        """Return stored columns with the folders' values, and with periods as their text."""
         import pyarrow as pa
 
+        for place, field in enumerate(table.schema):
+            if (frequency := _period_frequency(field)) is not None:
+                table = table.set_column(place, field.name, _period_texts(table[place], frequency))
         for name, value in self.constants.items():
             table = table.append_column(name, pa.repeat(value, len(table)))
         return table
@@ -72,16 +79,36 @@ class _Piece:
         file, start, wanted = self.file, 0, set(labels)
         stored = [name for name in file.columns if name in wanted]
         with _reading(file.path), file.filesystem.open_input_file(file.path) as stream:
-            reader = pq.ParquetFile(stream, buffer_size=2**16, pre_buffer=False)
+            reader = pq.ParquetFile(
+                stream, buffer_size=2**16, pre_buffer=False, coerce_int96_timestamp_unit=_INT96
+            )
             block_rows = rows_per_block(schema.n_features)
             for batch in reader.iter_batches(
                 block_rows, self.row_groups, stored, use_threads=False
             ):
                 chunk = Chunk.of_some_columns(
-                    file.with_constants(batch), schema.target_column, schema
+                    file.completed(batch), schema.target_column, schema
                 )
                 rows, start = slice(start, start + len(batch)), start + len(batch)
                 yield chunk if self.kept is None else replace(chunk, kept=self.kept[rows])
+
+
+def _period_frequency(field: Any) -> str | None:
+    """Arrow knows a pandas period only in a process where pandas has written or read one."""
+    notes = field.metadata or {}
+    if notes.get(b"ARROW:extension:name") == b"pandas.period":
+        return json.loads(notes[b"ARROW:extension:metadata"])["freq"]
+    is_period = getattr(field.type, "extension_name", None) == "pandas.period"
+    return field.type.freq if is_period else None
+
+
+def _period_texts(column: Any, frequency: str) -> Any:
+    import pandas as pd
+    import pyarrow as pa
+
+    ordinals = column.cast(pa.int64()).fill_null(pd.NaT.value).to_numpy()
+    periods = pd.arrays.PeriodArray(ordinals, dtype=pd.PeriodDtype(frequency))
+    return pa.array([plain(period) for period in periods], pa.string())
 
 
 def _folder_values(relative_path: str) -> dict[str, str | None]:
@@ -90,8 +117,16 @@ def _folder_values(relative_path: str) -> dict[str, str | None]:
     return {unquote(key): None if text == _MISSING_FOLDER else unquote(text) for key, text in pairs}
 
 
+def _is_hidden(relative_path: str) -> bool:
+    """Tell a writer's own files, such as _SUCCESS, from a folder whose key starts alike."""
+    *folders, name = relative_path.split("/")
+    parts = [name, *(folder for folder in folders if "=" not in folder or folder[:1] == ".")]
+    return any(part.startswith((".", "_")) for part in parts)
+
+
 def _files(location: Any, tables: TableFormats) -> Iterator[tuple[_File, Any]]:
     """Yield the files at a location, each with an empty table of its columns."""
+    import pyarrow as pa
     import pyarrow.dataset as ds
     from pyarrow.fs import FileSystem
 
@@ -103,10 +138,12 @@ def _files(location: Any, tables: TableFormats) -> Iterator[tuple[_File, Any]]:
     with _reading(location):
         filesystem, root = FileSystem.from_uri(location)
         tables.refuse_stale_files(filesystem, root)
-        dataset = ds.dataset(root, format="parquet", filesystem=filesystem)
-    if not dataset.files:
+        parquet = ds.ParquetFileFormat(coerce_int96_timestamp_unit=_INT96)
+        dataset = ds.dataset(root, pa.schema([]), parquet, filesystem, ignore_prefixes=[])
+    fragments = [f for f in dataset.get_fragments() if not _is_hidden(f.path.removeprefix(root))]
+    if not fragments:
         raise ValueError(f"The folder {location!r} holds no Parquet files.")
-    for fragment in dataset.get_fragments():
+    for fragment in fragments:
         with _reading(fragment.path):
             stored = fragment.physical_schema
             group_rows = tuple(group.num_rows for group in fragment.row_groups)
@@ -115,7 +152,7 @@ def _files(location: Any, tables: TableFormats) -> Iterator[tuple[_File, Any]]:
         constants = _folder_values(fragment.path.removeprefix(root))
         constants = {name: value for name, value in constants.items() if name not in columns}
         file = _File(dataset.filesystem, fragment.path, columns, constants, group_rows)
-        yield file, file.with_constants(stored.empty_table().select(columns))
+        yield file, file.completed(stored.empty_table().select(columns))
 
 
 def _count(row_sum: RowSum, pieces: list[_Piece], labels: Sequence[str], schema: Schema) -> Any:

@@ -8,25 +8,24 @@ from typing import Any
 import numpy as np
 
 from skholdout._validation import is_whole
-from skholdout.marginals._data._columns import Column, ColumnType, Container
+from skholdout.marginals._data._columns import Column, Container
 from skholdout.marginals._data._containers import as_container, as_vector
 from skholdout.marginals._data._discretising import rows_per_block
-from skholdout.marginals._domain import MAX_COLUMNS, Categories, Name, column_position
+from skholdout.marginals._domain import MAX_COLUMNS, Name, ValueType, column_position
 
 
 @dataclass(frozen=True)
 class Schema:
     """What is known of a table without its rows.
 
-    ``declared`` has the categories that each column's type fixes. In it and in ``types``, the
-    target comes last. ``target_column`` and ``group_column`` are set if the table holds them.
+    In ``types`` the target comes last. ``target_column`` and ``group_column`` are set if the table
+    holds them.
     """
 
     labels: tuple[Any, ...] | None
     n_features: int
     has_target: bool
-    declared: tuple[Categories | None, ...]
-    types: tuple[ColumnType, ...]
+    types: tuple[ValueType, ...]
     target_column: str | None
     group_column: str | None
     library: str
@@ -57,6 +56,10 @@ class Schema:
     @property
     def names_with_target(self) -> tuple[Name, ...]:
         return self.names if self.target_name is None else (*self.names, self.target_name)
+
+    def allowing_blanks(self) -> "Schema":
+        """Return the schema of a table whose later parts may have other types than its first."""
+        return replace(self, types=tuple(replace(held, nullable=True) for held in self.types))
 
     def labels_at(self, positions: Sequence[int]) -> list[Any]:
         """Return the labels under which the table holds some features, and perhaps the target."""
@@ -142,8 +145,7 @@ class Chunk:
             labels=self.labels,
             n_features=len(self.features),
             has_target=self.target is not None,
-            declared=tuple(table.declared(position) for table, position in places),
-            types=tuple(table.column_type(position) for table, position in places),
+            types=tuple(table.value_type(position) for table, position in places),
             target_column=labels[self.target] if isinstance(self.target, int) else None,
             group_column=labels[self.groups] if isinstance(self.groups, int) else None,
             library=self.table.library,

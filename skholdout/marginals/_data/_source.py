@@ -72,8 +72,12 @@ class Source:
     def count(
         self, domain: Domain, request: CountRequest, *, n_jobs: int | None = None, verbose: int = 0
     ) -> Counts:
-        counter = RowCounter(domain, request, self.positions)
+        counter = self._counter(domain, request)
         return counter.counts(self.total(counter, n_jobs, verbose))
+
+    def _counter(self, domain: Domain, request: CountRequest) -> RowCounter:
+        names = {p: self.schema.names_with_target[p] for p in request.declared}
+        return RowCounter(domain, request, self.positions, names)
 
     def _n_stored(self) -> int | None:
         return None

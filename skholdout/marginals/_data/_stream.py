@@ -7,7 +7,7 @@ from typing import Any
 from joblib import delayed
 
 from skholdout.marginals._data._containers import is_container, is_row
-from skholdout.marginals._data._counting import CountRequest, Counts, RowCounter
+from skholdout.marginals._data._counting import CountRequest, Counts
 from skholdout.marginals._data._schema import Chunk
 from skholdout.marginals._data._source import Source
 from skholdout.marginals._data._workers import add_results, n_workers, progress_bar
@@ -42,7 +42,7 @@ class StreamSource(Source):
                 "fit. For a table with no rows, yield one empty chunk that has its columns."
             )
         self._first = [self._chunk(first)]
-        self.schema = self._first[0].schema()
+        self.schema = self._first[0].schema().allowing_blanks()
 
     def _chunk(self, item: Any) -> Chunk:
         if not _is_pair(item):
@@ -66,7 +66,7 @@ class StreamSource(Source):
     def count(
         self, domain: Domain, request: CountRequest, *, n_jobs: int | None = None, verbose: int = 0
     ) -> Counts:
-        counter = RowCounter(domain, request, self.positions)
+        counter = self._counter(domain, request)
         workers = n_workers(n_jobs)
         blocks = counter.discretised(self.chunks())
         total = counter.zeros()

@@ -131,9 +131,9 @@ class ListPlanner:
             self._degrees = [min(fixed, self.max_length)]
             require_size(n_variables, self._degrees[0])
 
-        self.buys_row_count = n_rows is None and len(self._degrees) > 1
+        share = ROW_COUNT_SHARE * (n_rows is None and len(self._degrees) > 1)
         self._n_variables = n_variables
-        self._budget = budget.share(1 - ROW_COUNT_SHARE * self.buys_row_count)
+        self.row_count_cost, self._budget = budget.amount * share, budget.share(1 - share)
         # Made now, so that `choose` cannot fail once the budget is spent.
         self._lowest = self._plan(self._degrees[0])
 

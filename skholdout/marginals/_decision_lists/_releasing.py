@@ -145,19 +145,22 @@ def release_decision_lists(
     require_rows(lists)
     names = read_variables(variables)
     check_counting_options(n_jobs, verbose)
-    planner = ListPlanner(len(names), max_length, degree, RowBudget.of(cost), n_rows)
+    planner = ListPlanner(len(names), max_length, degree, RowBudget.of(cost).share(0.99), n_rows)
     note = f"decision lists of length {planner.max_length}, {len(names)} variables"
 
     counts = _ListCounts(lists, names, planner.max_length, n_jobs, verbose)
     table = PrivateTable(counts, cost, bits, account=budget, note=note, stacklevel=2)
-    planned_rows = rows_to_plan_for(table, planner.public_rows, planner.buys_row_count)
+    planned_rows = rows_to_plan_for(table, planner.public_rows, planner.row_count_cost)
     measurement = table.measure(planner.choose(planned_rows))
-    record = table.close(
-        "About {:,} lists (a noisy count) were malformed and count as always 0, or were cut to "
-        f"`max_length`={planner.max_length} rules. A list must look like "
-        "([(variable, value, output), ...], default), with each variable from `variables` and "
-        "the rest 0 or 1."
-    )
+    odd = table.tally("malformed", table.remaining.amount, "warnings")
+    if odd.counts[0] > odd.clear(4.8) + 1:
+        table.add_warning(
+            f"About {odd.counts[0]:,} lists (a noisy count) were malformed and count as always 0, "
+            f"or were cut to `max_length`={planner.max_length} rules. A list must look like "
+            "([(variable, value, output), ...], default), with each variable from `variables` and "
+            "the rest 0 or 1."
+        )
+    record = table.record
     for text in record.warnings:
         warnings.warn(text, UserWarning, stacklevel=2)
     return DecisionListSummary(ListRelease(names, measurement.plan, measurement.values, record))
@@ -179,11 +182,8 @@ class _ListCounts:
     def _read(self) -> tuple[Counter[CodedList], int]:
         return tally_lists(self.lists, self.variables, self.max_length)
 
-    def n_rows(self) -> int:
-        return self._read[0].total()
-
-    def n_unlisted(self) -> int:
-        return self._read[1]
+    def tally(self, name: str, pure: bool) -> tuple[list[int], int]:
+        return [self._read[0].total() if name == "rows" else self._read[1]], 1
 
     def evaluate(self, plan: ListPlan) -> Ints:
         return exact_values(self._read[0], plan, n_jobs=self.n_jobs, verbose=self.verbose)

@@ -9,8 +9,17 @@ from skholdout.marginals._domain._cells import (
     column_domain,
     find_cell,
 )
-from skholdout.marginals._domain._dates import datetime64_seconds, seconds_datetime64
-from skholdout.marginals._domain._number_line import POWERS_OF_TEN, NoisyHistogram, NumberLine
+from skholdout.marginals._domain._dates import (
+    datetime64_seconds,
+    seconds_datetime64,
+    timedelta64_seconds,
+)
+from skholdout.marginals._domain._number_line import (
+    ALL_POWERS_OF_TEN,
+    POWERS_OF_TEN,
+    NoisyHistogram,
+    NumberLine,
+)
 from skholdout.marginals._domain._private_cells import (
     MAX_FOUND_BINS,
     PrivateBins,
@@ -18,6 +27,8 @@ from skholdout.marginals._domain._private_cells import (
     PrivateCategories,
     PrivateCells,
 )
+from skholdout.marginals._domain._profile import Kind, Profile, ValueType
+from skholdout.marginals._domain._scale import Scale
 from skholdout.marginals._domain._table_domain import (
     MAX_COLUMNS,
     Domain,
@@ -25,9 +36,15 @@ from skholdout.marginals._domain._table_domain import (
     column_position,
     labels_look_like_positions,
 )
-from skholdout.marginals._domain._values import UNREADABLE, Plain, as_float, plain, spelled
+from skholdout.marginals._domain._values import OTHER, UNREADABLE, Plain, as_float, plain, spelled
 
 __all__ = [
+    "ALL_POWERS_OF_TEN",
+    "OTHER",
+    "Kind",
+    "Profile",
+    "Scale",
+    "ValueType",
     "MAX_CELLS",
     "MAX_COLUMNS",
     "MAX_FOUND_BINS",
@@ -55,4 +72,5 @@ __all__ = [
     "plain",
     "seconds_datetime64",
     "spelled",
+    "timedelta64_seconds",
 ]

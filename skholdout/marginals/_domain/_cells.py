@@ -4,7 +4,7 @@ import bisect
 import itertools
 import math
 import numbers
-from collections.abc import Iterable, Mapping, Set, Sized
+from collections.abc import Iterable, Mapping, Sequence, Set, Sized
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,7 +16,14 @@ from skholdout._pickling import StablePickle
 from skholdout.exceptions import InvalidParameterError
 from skholdout.marginals._domain._dates import date_seconds, seconds_datetime64
 from skholdout.marginals._domain._private_cells import PrivateCells
-from skholdout.marginals._domain._values import Plain, as_float, plain, spelled
+from skholdout.marginals._domain._values import (
+    OTHER,
+    Plain,
+    as_float,
+    duration_seconds,
+    plain,
+    spelled,
+)
 
 MAX_CELLS = 1_000_000
 """The most cells that one column may have."""
@@ -60,9 +67,12 @@ def _date_text(edge: float) -> str:
     return str(plain(seconds_datetime64(np.array(edge))[()]) if math.isfinite(edge) else edge)
 
 
-def _bin_labels(texts: Iterable[str]) -> list[str]:
-    labels = [f"[{left}, {right})" for left, right in itertools.pairwise(texts)]
-    return [*labels[:-1], labels[-1][:-1] + "]"]
+def _bin_labels(inner: Sequence[str]) -> list[str]:
+    """Name bins by their inner edges, since the outer bins hold whatever lies beyond theirs."""
+    if not inner:
+        return ["any"]
+    between = (f"[{left}, {right})" for left, right in itertools.pairwise(inner))
+    return [f"< {inner[0]}", *between, f">= {inner[-1]}"]
 
 
 def _middle(left: float, right: float) -> float:
@@ -74,17 +84,17 @@ def _middle(left: float, right: float) -> float:
 class Bins(StablePickle):
     """The cells of a column of numbers or dates.
 
-    A bin holds its left edge, and the last bin holds both. Values outside the edges are clipped
-    to the outer bins. Choose the edges without looking at the sensitive rows.
+    A bin holds its left edge. The outer bins also hold all values beyond the outer edges, which
+    bound means and synthetic values. Choose the edges without looking at the sensitive rows.
 
     Parameters
     ----------
     edges : sequence of float or of dates
         At least two, increasing. The first may be ``-inf`` and the last ``inf``. A date may also
-        be text, such as ``"2024-01-31"``.
+        be text, such as ``"2024-01-31"``. Durations are numbers of seconds.
     missing : bool, default=False
         Whether to add a last cell for missing values and for anything that is not a number, or
-        not a date. Without it they are counted in the first bin.
+        not a date. A fit adds one by itself if a noisy count shows that it is needed.
 
     Attributes
     ----------
@@ -99,9 +109,9 @@ class Bins(StablePickle):
     --------
     >>> from skholdout import Bins
     >>> Bins([17, 30, 90], missing=True).labels
-    ('[17, 30)', '[30, 90]', 'missing')
-    >>> Bins(["2023-01-01", "2024-01-01", float("inf")]).labels
-    ('[2023-01-01, 2024-01-01)', '[2024-01-01, inf]')
+    ('< 30', '>= 30', 'missing')
+    >>> Bins(["2022-01-01", "2023-01-01", "2024-01-01", float("inf")]).labels
+    ('< 2023-01-01', '[2023-01-01, 2024-01-01)', '>= 2024-01-01')
     """
 
     edges: tuple[float, ...]
@@ -110,6 +120,7 @@ class Bins(StablePickle):
 
     def __init__(self, edges: Iterable[Any], *, missing: bool = False) -> None:
         given = [plain(edge) for edge in ordered_list(edges, "The edges of Bins")]
+        given = [e if (length := duration_seconds(e)) is None else length for e in given]
         dates = any(isinstance(edge, str) for edge in given)
         if dates:
             given = [edge if edge in INFINITIES else date_seconds(edge) for edge in given]
@@ -159,8 +170,11 @@ class Bins(StablePickle):
     @cached_property
     def labels(self) -> tuple[str, ...]:
         """The name of each cell."""
-        texts = map(_date_text, self.edges) if self.dates else _rounded_texts(self.edges)
-        return (*_bin_labels(texts), *["missing"] * self.missing)
+        return (*_bin_labels(self._edge_texts[1:-1]), *["missing"] * self.missing)
+
+    @cached_property
+    def _edge_texts(self) -> list[str]:
+        return list(map(_date_text, self.edges)) if self.dates else _rounded_texts(self.edges)
 
     def cell(self, value: Any) -> int:
         """Return the position of the cell that holds a value, or that has this label.
@@ -178,13 +192,10 @@ class Bins(StablePickle):
         cell = find_cell(self, value)
         if cell is not None:
             return cell
-        if isinstance(value, str):
-            if value in self.labels:
-                return self.labels.index(value)
-            if value in (unrounded := _bin_labels(map(_exact_text, self.edges))):
-                return unrounded.index(value)
+        if isinstance(value, str) and value in self.labels:
+            return self.labels.index(value)
         kind = "date" if self.dates else "number"
-        raise ValueError(f"{value!r} has no cell in {self!r}. Give a {kind} or a bin's label.")
+        raise ValueError(f"{value!r} has no cell in {self!r}. Give a {kind} or one of its labels.")
 
     def _to_number(self, value: Any) -> float | None:
         """Return a value on the scale of `edges`.
@@ -220,7 +231,7 @@ class Bins(StablePickle):
 
 @dataclass(frozen=True, init=False)
 class Categories:
-    """The cells of a column of listed values. ``None`` is the cell for all others."""
+    """Listed values. ``None`` takes missing ones, and the rest too unless ``OTHER`` is listed."""
 
     values: tuple[Plain, ...]
 
@@ -268,6 +279,10 @@ class Categories:
     def missing_cell(self) -> int | None:
         return self.listed.get(None)
 
+    @property
+    def other_cell(self) -> int | None:
+        return self.listed.get(OTHER)
+
     @cached_property
     def labels(self) -> tuple[str, ...]:
         labels = tuple("missing" if value is None else str(value) for value in self.values)
@@ -278,7 +293,8 @@ class Categories:
         cell = find_cell(self, value)
         if cell is None:
             shown = ", ".join(map(repr, self.values[:10])) + (", ..." if self.size > 10 else "")
-            rest = "" if self.missing_cell is None else " All other values share the cell None."
+            shared = OTHER if OTHER in self.listed else None
+            rest = f" All other values share the cell {shared!r}." * (shared in self.listed)
             raise ValueError(f"{value!r} is not among the categories [{shown}].{rest}")
         return cell
 
@@ -306,23 +322,35 @@ def bin_number(value: Plain, dates: bool) -> float | None:
     number = spelled(value)
     if dates:
         return as_float(number) if number in INFINITIES else date_seconds(value)
-    return None if number is None or isinstance(number, str) else as_float(number)
+    if isinstance(number, str):
+        return duration_seconds(number)
+    return None if number is None else as_float(number)
+
+
+def with_missing_cell(cells: ColumnDomain) -> ColumnDomain:
+    """Return the cells with one more, for missing values. They must have none."""
+    if isinstance(cells, Categories):
+        return Categories([*cells.values, None])
+    wider = Bins(cells.edges, missing=True)
+    vars(wider)["dates"] = cells.dates
+    return wider
 
 
 def column_domain(spec: Any, where: str = "the column") -> ColumnDomain:
     """Return the cells that a list of categories or a ``Bins`` describes."""
     if isinstance(spec, Bins | Categories):
         return spec
-    if isinstance(spec, PrivateCells) or (isinstance(spec, str) and spec == "private"):
+    if isinstance(spec, PrivateCells) or (isinstance(spec, str) and spec in ("private", "observed")):
         raise InvalidParameterError(
-            f"The cells of {where} can be found privately only by a fit, from a table. Here, give "
+            f"The cells of {where} can be found only by a fit, from a table. Here, give "
             "categories or Bins of about the number that you expect."
         )
     if isinstance(spec, type) and issubclass(spec, PrivateCells):
         raise InvalidParameterError(f"For {where}, write {spec.__name__}() with its brackets.")
     if isinstance(spec, str):
         raise InvalidParameterError(
-            f"The domain of {where} must be an ordered list, Bins or 'private', not {spec!r}."
+            f"The domain of {where} must be an ordered list, Bins, 'private' or 'observed', "
+            f"not {spec!r}."
         )
     try:
         return Categories(spec)

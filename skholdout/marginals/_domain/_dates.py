@@ -38,6 +38,14 @@ def datetime64_seconds(values: np.ndarray) -> Floats:
     return np.where((seconds >= FIRST_SECOND) & (seconds < LAST_SECOND + 1), seconds, np.nan)
 
 
+def timedelta64_seconds(values: np.ndarray) -> Floats:
+    """Return the lengths of durations, to the microsecond, with nan for NaT."""
+    unit, multiple = np.datetime_data(values.dtype)
+    if multiple != 1 or unit not in _UNITS_PER_SECOND:
+        values, unit = values.astype("m8[us]"), "us"
+    return np.where(np.isnat(values), np.nan, values.astype(np.int64) / _UNITS_PER_SECOND[unit])
+
+
 def seconds_datetime64(seconds: Floats) -> np.ndarray:
     """Return the dates of some seconds, with NaT for nan."""
     return np.round(np.clip(seconds, FIRST_SECOND, LAST_SECOND) * 1e6).astype("M8[us]")

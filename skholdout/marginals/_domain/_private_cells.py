@@ -21,8 +21,9 @@ class PrivateCategories(StablePickle):
     """Categories that are found from the rows, and paid for from the fit's epsilon and delta.
 
     A value gets a cell if its noisy count passes a threshold, which is some hundreds of rows at
-    epsilon 1. The cells are in sorted order. Rarer values and missing ones share a last cell,
-    ``None``. The fit needs a positive `delta`.
+    epsilon 1. The cells are sorted, or in the order of an ordered type. Rarer values share the
+    cell ``"<other>"``, and missing ones get the cell ``None`` if they are common enough to be seen.
+    The fit needs a positive `delta`.
 
     Parameters
     ----------
@@ -39,7 +40,7 @@ class PrivateCategories(StablePickle):
     >>> X = [["nurse"]] * 900 + [["clerk"]] * 800 + [["president"]]
     >>> transformer = PrivateMarginalsTransformer(domain=PrivateCategories()).fit(X)
     >>> transformer.summary_.labels(0)
-    ('clerk', 'nurse', 'missing')
+    ('clerk', 'nurse', '<other>')
     """
 
     max_categories: int = 1_000

@@ -1,7 +1,7 @@
 """The public description of a table: the names and cells of its columns."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -16,9 +16,11 @@ from skholdout.marginals._domain._cells import (
     Categories,
     ColumnDomain,
     column_domain,
-    ordered_list,
+    with_missing_cell,
 )
-from skholdout.marginals._domain._values import Plain, plain
+from skholdout.marginals._domain._profile import Profile, values_from_json, values_to_json
+from skholdout.marginals._domain._scale import Scale
+from skholdout.marginals._domain._values import plain
 
 MAX_COLUMNS = 100_000
 
@@ -50,11 +52,15 @@ def labels_look_like_positions(labels: tuple[Any, ...]) -> bool:
 
 @dataclass(frozen=True)
 class Domain:
-    """The names and cells of a table's features, and the cells of its target."""
+    """The names and cells of a table's features, and the cells of its target.
+
+    ``profiles`` is empty, or has one for each feature and then the target.
+    """
 
     names: tuple[Name, ...]
     columns: tuple[ColumnDomain, ...]
     target: ColumnDomain | None = None
+    profiles: tuple[Profile, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "names", tuple(self.names))
@@ -68,6 +74,8 @@ class Domain:
             raise ValueError("The names of the columns must all be text, or all be integers.")
         if len(set(self.names)) != len(self.names):
             raise ValueError("The names of the columns must differ.")
+        if len(self.profiles) not in (0, len(self.with_target)):
+            raise ValueError("A domain needs one type for each column.")
 
     @cached_property
     def sizes(self) -> tuple[int, ...]:
@@ -78,6 +86,22 @@ class Domain:
     def with_target(self) -> tuple[ColumnDomain, ...]:
         """The features, followed by the target if there is one."""
         return self.columns if self.target is None else (*self.columns, self.target)
+
+    def profile(self, position: int) -> Profile:
+        return self.profiles[position] if self.profiles else Profile()
+
+    def scale(self, position: int) -> Scale | None:
+        return Scale.of(self.with_target[position], self.profile(position))
+
+    def with_missing_cells(self, positions: Iterable[int]) -> "Domain":
+        """Return the domain in which some more columns have a cell for missing values."""
+        cells = list(self.with_target)
+        profiles = list(map(self.profile, range(len(cells))))
+        for position in positions:
+            cells[position] = with_missing_cell(cells[position])
+            profiles[position] = replace(profiles[position], missing_added=True)
+        target = None if self.target is None else cells.pop()
+        return Domain(self.names, tuple(cells), target, tuple(profiles))
 
     def position(self, name: Any) -> int:
         """Return the position of a feature that is given by name or by position."""
@@ -104,6 +128,7 @@ class Domain:
             "names": list(self.names),
             "columns": [_column_to_json(column) for column in self.columns],
             "target": None if self.target is None else _column_to_json(self.target),
+            "profiles": [profile.to_json() for profile in self.profiles],
         }
 
     @classmethod
@@ -112,32 +137,25 @@ class Domain:
         try:
             target = None if record["target"] is None else _column_from_json(record["target"])
             columns = tuple(map(_column_from_json, record["columns"]))
-            return cls(tuple(record["names"]), columns, target)
+            profiles = tuple(map(Profile.from_json, record["profiles"]))
+            return cls(tuple(record["names"]), columns, target, profiles)
         except (KeyError, TypeError, ValueError) as error:
             raise ValueError(f"The stored domain is damaged: {error}") from None
 
 
 def _column_to_json(column: ColumnDomain) -> dict[str, Any]:
     if isinstance(column, Categories):
-        return {"categories": _to_json(column.values)}
+        return {"categories": values_to_json(column.values)}
     edges: Any = column.edges
     if column.dates:
         dates = map(plain, column._from_numbers(edges))
         edges = [e if e in INFINITIES else date for e, date in zip(edges, dates, strict=True)]
-    return {"edges": _to_json(edges), "missing": column.missing}
+    return {"edges": values_to_json(edges), "missing": column.missing}
 
 
 def _column_from_json(record: Mapping[str, Any]) -> ColumnDomain:
     if "edges" in record:
-        return Bins(_from_json(record["edges"]), missing=record["missing"])
-    return Categories(_from_json(record["categories"]))
+        return Bins(values_from_json(record["edges"]), missing=record["missing"])
+    return Categories(values_from_json(record["categories"]))
 
 
-def _to_json(values: Iterable[Plain]) -> list[Any]:
-    # JSON has no infinity.
-    return [{"float": str(value)} if value in INFINITIES else value for value in values]
-
-
-def _from_json(values: Any) -> list[Any]:
-    listed = ordered_list(values, "The cells")
-    return [float(value["float"]) if isinstance(value, dict) else value for value in listed]

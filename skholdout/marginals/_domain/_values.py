@@ -5,6 +5,7 @@ import math
 import numbers
 import re
 import unicodedata
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -14,9 +15,12 @@ Plain = str | bool | int | float | None
 """A value as a domain stores it. ``None`` is a missing value."""
 
 UNREADABLE = "<unreadable value>"
+OTHER = "<other>"
+"""The category that takes every value that is neither listed nor missing."""
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,300}")
 _REAL = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)")
+_DURATION = re.compile(r"(?:(-?[0-9]{1,9}) days?, )?([0-9]{1,2}):([0-9]{2}):([0-9]{2}(?:\.[0-9]+)?)")
 _WORDS = {"true": True, "false": False, "nan": None}
 _MISSING_TYPES = {"NAType", "NaTType", "MaskedConstant"}
 
@@ -83,7 +87,7 @@ def as_float(number: Any) -> float:
 
 
 def spelled(value: Plain) -> Plain:
-    """Return the number or boolean that a text spells, or else the text in Unicode's NFC form.
+    """Return the number, boolean or date that a text spells, or else its Unicode NFC form.
 
     One "?" in a file makes a reader keep the whole column as text. Were "39" and 39 coded apart,
     that one row would move every other row.
@@ -95,4 +99,17 @@ def spelled(value: Plain) -> Plain:
         return int(text)
     if _REAL.fullmatch(text):
         return float(text)
+    if text[4:5] == "-":
+        with suppress(ValueError, OverflowError):
+            return _plain(datetime.datetime.fromisoformat(value.strip()))
     return _WORDS.get(text, unicodedata.normalize("NFC", value))
+
+
+def duration_seconds(value: Plain) -> float | None:
+    """Return the length of a duration as ``plain`` writes it, or else ``None``."""
+    match = _DURATION.fullmatch(value) if isinstance(value, str) else None
+    if match is None:
+        return None
+    days, hours, minutes, seconds = match.groups("0")
+    whole = ((int(days) * 24 + int(hours)) * 60 + int(minutes)) * 60
+    return (whole * 10**6 + round(float(seconds) * 1e6)) / 1e6

@@ -1,6 +1,5 @@
 """Intervals and point estimates. All of it is post-processing of a release."""
 
-from skholdout.marginals._inference._first_estimator import FirstEstimator
 from skholdout.marginals._inference._intervals import Intervals, KnownParts, LinearInterval
 from skholdout.marginals._inference._joint_model import JointModel
 from skholdout.marginals._inference._literals import Literals
@@ -15,10 +14,10 @@ from skholdout.marginals._inference._set_literals import (
     simultaneous_nats,
     sum_within,
 )
+from skholdout.marginals._inference._within_bins import levels_in_bins
 
 __all__ = [
     "TINY",
-    "FirstEstimator",
     "Intervals",
     "JointModel",
     "KnownParts",
@@ -31,6 +30,7 @@ __all__ = [
     "SetLiterals",
     "TableEstimator",
     "confine",
+    "levels_in_bins",
     "maximum_entropy",
     "simultaneous_nats",
     "sum_within",

@@ -90,7 +90,6 @@ def _informative_sets(release: Release, length: int) -> Ints:
     """
     plan, sizes = release.plan, release.plan.lattice.sizes
     sets = np.zeros((0, length), np.int64)
-    # Only tables just beyond the degree are adjusted to the refinement.
     source = plan if release.refinement is None else release.refinement.plan
     if length < len(source.lattice.levels):
         sets = source.lattice.levels[length]

@@ -25,8 +25,7 @@ _CELLS_AT_ONCE = 2**20
 class LatentClasses:
     """A mixture that is fitted to the noisy tables of up to three binary columns.
 
-    It serves only as a first guess: each table then moves away from it as far as its own
-    measurement warrants.
+    It gives their estimates, and a first guess at longer ones.
     """
 
     def __init__(self, release: Release, rows: float) -> None:
@@ -37,8 +36,13 @@ class LatentClasses:
                 levels[length] = sets[(lattice.sizes[sets] == 2).all(axis=1)]
         self._columns = levels[0][:, 0]
         self.is_fitted = _FEWEST_COLUMNS <= len(levels[0]) <= _MOST_COLUMNS and len(levels[1]) > 0
+        self._longest = sum(len(sets) > 0 for sets in levels) * self.is_fitted
         if self.is_fitted:
             self._fit(levels)
+
+    def has_seen(self, length: int) -> bool:
+        """Tell whether the model was fitted to the tables of so many columns."""
+        return length <= self._longest
 
     def tables(self, sets: Ints) -> Floats:
         """Return the model's tables for sets of binary columns."""
@@ -58,8 +62,8 @@ class LatentClasses:
         ]
         noise = np.sqrt(variances) / 2.0 ** np.arange(1, top + 1)
         cushions = (_CUSHION * noise + 1e-9).astype(np.float32)
-        # A short set's noise recurs in every table that holds it, so it is given less say in each.
-        says = [
+        # A short set's noise recurs in every table that holds it, so it is given less weight in each.
+        weights = [
             min(1, variances[-1] / variance * len(sets) / (len(measured[-1]) * comb(top, length)))
             for length, (sets, variance) in enumerate(zip(measured, variances, strict=True), 1)
         ]
@@ -67,15 +71,15 @@ class LatentClasses:
         self._model = Mixture.near_independence(slices, _CLASSES)
         for done in range(_ROUNDS):
             if done:
-                slices = slice_tables(lambda s: self._noisy_tables(s, says), cells, levels, -np.inf)
+                slices = slice_tables(lambda s: self._noisy_tables(s, weights), cells, levels, -np.inf)
             lengths = (slices.given >= 0).sum(axis=1)
             pull = _PRIOR_OBSERVATIONS * noise[lengths[-1]] / _CUSHION
             self._model = self._model.fitted(
                 slices, _STEPS, _MOMENTUM, cushions[lengths, None], pull
             )
 
-    def _noisy_tables(self, sets: Ints, says: list[float] | None = None) -> Floats:
-        """Add up the residuals of all subsets. The model stands in where one has less say."""
+    def _noisy_tables(self, sets: Ints, weights: list[float] | None = None) -> Floats:
+        """Add up the residuals of all subsets. The model stands in where one has less weight."""
         lattice, level = self._release.plan.lattice, sets.shape[1]
         tables = np.full((*[2] * level, len(sets)), 1 / 2**level)
         for length in range(1, level + 1):
@@ -83,8 +87,8 @@ class LatentClasses:
                 starts = lattice.offsets[lattice.index(sets[:, axes])]
                 residual = self._release.residuals[block_positions(starts, (2,) * length)]
                 residual = residual / self._rows
-                if says and (say := says[length - 1]) < 1:
-                    residual += (1 - say) * (centred(self.tables(sets[:, axes])) - residual)
+                if weights and (weight := weights[length - 1]) < 1:
+                    residual += (1 - weight) * (centred(self.tables(sets[:, axes])) - residual)
                 shape = [2 if axis in axes else 1 for axis in range(level)]
                 tables += residual.reshape(*shape, -1) / 2 ** (level - length)
         return tables

@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 
 from skholdout.marginals._arrays import Floats, Ints, Shape
-from skholdout.marginals._inference._binary_interactions import BinaryInteractions
-from skholdout.marginals._inference._large_cells import LargeCells
 from skholdout.marginals._inference._latent_classes import LatentClasses
 from skholdout.marginals._inference._proportional_fitting import (
     Margins,
@@ -34,18 +32,15 @@ from skholdout.marginals._inference._smoothing import (
 )
 from skholdout.marginals._measure import Release, block_positions
 
-_TABLES_TO_LEARN_FROM = 2_000
+_LONGEST_BUILT_UP = 6
 _MOST_MARGINS = 128
 _MOST_CELL_UPDATES = 2**22
-_MOST_ECHOES = 24
+_MOST_PAIRS = 24
 _CELLS_TO_POOL = range(5, 2**12)
 
 
 class TableEstimator:
     """Estimates tables on demand, each from those of its subsets, and keeps the measured ones."""
-
-    _longest_built_up: float = 6
-    _shrink_interaction = staticmethod(shrink_interaction)
 
     def __init__(self, release: Release) -> None:
         self._release = release
@@ -55,8 +50,6 @@ class TableEstimator:
         self._known = np.zeros(len(lattice), dtype=bool)
         self._spectra: dict[tuple[int, Kernel], Spectrum] = {}
         self._first_guesses: dict[int, Floats] = {}
-        self._large_cells = None if release.refinement is None else LargeCells(release.refinement)
-        self._binary_priors: dict[tuple[int, bool], Floats] = {}
 
     def tables(self, sets: Ints) -> Floats:
         """Return positive tables that sum to 1, for sets of ascending columns and one shape."""
@@ -69,11 +62,7 @@ class TableEstimator:
         features = plan.workload.count_features(sets[0])
         if features > plan.degree:
             margins = {axes: self.tables(sets[:, axes]) for axes in self.measured_parts(sets[0])}
-            tables = self._baseline(sets, margins)
-            if self._large_cells is not None and features == plan.degree + 1:
-                for position, columns in enumerate(sets):
-                    self._large_cells.adjust(tables[..., position], columns)
-            return tables
+            return self._baseline(sets, margins)
         numbers = self._lattice.index(sets)
         unknown = np.flatnonzero(~self._known[numbers])
         if len(unknown):
@@ -101,19 +90,18 @@ class TableEstimator:
         shape = self._shape(sets)
         if len(shape) == 1 and not (shape == (2,) and self._latent_classes.is_fitted):
             return np.column_stack([self._column(column) for column in sets[:, 0].tolist()])
-        if len(shape) > self._longest_built_up and max(shape) == 2:
+        if len(shape) > _LONGEST_BUILT_UP and max(shape) == 2:
             return self._long_binary_tables(sets)
         residual, deviation = self._observe(sets)
         margins = self._margins(sets)
         baseline = self._baseline(sets, margins)
-        if max(shape) == 2:
-            prior = self._binary_prior(len(shape), self._has_target(sets[0]))
-            return BinaryInteractions(baseline, residual, deviation).tables(prior)
+        if max(shape) == 2 and self._latent_classes.has_seen(len(shape)):
+            return baseline
         # Before centring, the noise was this large in every direction.
         noise_variance = deviation**2 / prod(1 - 1 / size for size in shape)
         spectra = cache(lambda axis, kernel: self._batch_spectrum(sets[:, axis], kernel))
         priors = [list(starmap(spectra, enumerate(kernels))) for kernels in kernels_for(shape)]
-        interaction = self._shrink_interaction(residual - centred(baseline), noise_variance, priors)
+        interaction = shrink_interaction(residual - centred(baseline), noise_variance, priors)
         if self._has_target(sets[0]):
             # Features are ratios within a cell, which mean nothing if the noise outweighs it.
             mass = baseline.sum(axis=-2, keepdims=True) ** 2
@@ -131,17 +119,17 @@ class TableEstimator:
             return self._first_guess(column)
         pairs = pairs[0][(pairs[0] == column).any(axis=1)]
         partners = self._lattice.sizes[pairs.sum(axis=1) - column]
-        echoes = []
-        for pair in pairs[np.argsort(partners, kind="stable")][:_MOST_ECHOES]:
+        readings = []
+        for pair in pairs[np.argsort(partners, kind="stable")][:_MOST_PAIRS]:
             other = self._first_guess(int(pair.sum()) - column)
             other = other - other.mean()
             if (norm := other @ other) > 1e-6:
                 residual, (deviation,) = self._observe(pair[None])
-                echo = np.tensordot(other, residual[..., 0], (0, int(pair[0] == column))) / norm
-                echoes.append((echo, deviation**2 / (1 - 1 / size) / (1 - 1 / len(other)) / norm))
+                reading = np.tensordot(other, residual[..., 0], (0, int(pair[0] == column))) / norm
+                readings.append((reading, deviation**2 / (1 - 1 / size) / (1 - 1 / len(other)) / norm))
         residual, (deviation,) = self._observe(np.array([[column]]))
         variance, shares = deviation**2 / (1 - 1 / size), self._first_guess(column)
-        pooled, deviations = pool_column(residual[:, 0], variance, shares, echoes)
+        pooled, deviations = pool_column(residual[:, 0], variance, shares, readings)
         return shrink_column(pooled + 1 / size, deviations)
 
     def _first_guess(self, column: int) -> Floats:
@@ -210,17 +198,6 @@ class TableEstimator:
     def _has_target(self, sets: Ints) -> Any:
         return sets[..., -1] >= self._release.plan.workload.n_features
 
-    def _binary_prior(self, level: int, has_target: bool) -> Floats:
-        """Learn from evenly spaced sets of a kind, so that no answer depends on earlier ones."""
-        if (level, has_target) not in self._binary_priors:
-            sets = self._lattice.levels[level]
-            is_binary = (self._lattice.sizes[sets] == 2).all(axis=1)
-            sets = sets[is_binary & (self._has_target(sets) == has_target)]
-            sets = sets[:: 1 + len(sets) // _TABLES_TO_LEARN_FROM]
-            baseline = self._baseline(sets, self._margins(sets))
-            interactions = BinaryInteractions(baseline, *self._observe(sets))
-            self._binary_priors[level, has_target] = interactions.learn_prior()
-        return self._binary_priors[level, has_target]
 
     def _batch_spectrum(self, columns: Ints, kernel: Kernel) -> Spectrum:
         for column in set(columns.tolist()):

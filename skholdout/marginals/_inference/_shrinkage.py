@@ -51,8 +51,8 @@ def with_unit_sum(estimate: Floats, deviation: Floats | float) -> Floats:
     """Return positive shares near the estimate that sum to 1."""
     estimate = np.maximum(estimate, 1e-15)
     # Large cells are known well in relative terms, so they must not absorb the small ones' errors.
-    doubt = np.minimum(estimate, deviation)
-    estimate = np.maximum(estimate + (1 - estimate.sum()) * doubt / doubt.sum(), 0.1 * estimate)
+    errors = np.minimum(estimate, deviation)
+    estimate = np.maximum(estimate + (1 - estimate.sum()) * errors / errors.sum(), 0.1 * estimate)
     return estimate / estimate.sum()
 
 
@@ -106,18 +106,19 @@ def _stretches(observed: Floats, deviation: float) -> Floats:
 
 
 def pool_column(
-    residual: Floats, variance: float, shares: Floats, echoes: Iterable[tuple[Floats, float]]
+    residual: Floats, variance: float, shares: Floats, readings: Iterable[tuple[Floats, float]]
 ) -> tuple[Floats, Floats]:
-    """Average a column's noisy residual with its echoes, and return each cell's deviation too.
+    """Average a column's noisy residual with other readings, by inverse variance.
 
-    An echo is the same residual as read from a pair, with its noise's variance. The pair's
-    interaction disturbs it as well, by an amount that is learned from how far the two disagree.
+    Each cell's deviation is returned too. A reading is the same residual as read from a pair,
+    with its noise's variance. The pair's interaction disturbs it as well, by an amount that is
+    learned from how far the two disagree.
     """
     total, precision = residual / variance, np.full(len(residual), 1 / variance)
     disturbances = _DISTURBANCES[:, None] * shares**1.5
-    for echo, noise in echoes:
+    for reading, noise in readings:
         apart = variance + noise + disturbances
-        scores = -(np.log(apart) + (echo - residual) ** 2 / apart).sum(axis=1) / 2
-        doubt = noise + 2 * softmax(scores) @ disturbances
-        total, precision = total + echo / doubt, precision + 1 / doubt
+        scores = -(np.log(apart) + (reading - residual) ** 2 / apart).sum(axis=1) / 2
+        spread = noise + 2 * softmax(scores) @ disturbances
+        total, precision = total + reading / spread, precision + 1 / spread
     return total / precision, precision**-0.5

@@ -2,6 +2,9 @@
 
 from skholdout.marginals._measure._budget import PrivacyBudget, charge_fit
 from skholdout.marginals._measure._degree_choice import Planner, require_degree_within_order
+from skholdout.marginals._measure._design import Design, declares_complete, summed_columns
+from skholdout.marginals._measure._left_out import ErrorRates, LeftOut
+from skholdout.marginals._measure._sums import can_be_summed, require_summable, sums_workload
 from skholdout.marginals._measure._error_model import (
     CONJUNCTION_SHARE,
     SET_SHARE,
@@ -18,7 +21,7 @@ from skholdout.marginals._measure._lattice import (
     offsets_of,
 )
 from skholdout.marginals._measure._measuring import measure_marginals
-from skholdout.marginals._measure._plan import POLYNOMIALS, Plan
+from skholdout.marginals._measure._plan import POLYNOMIALS, SUM_STEPS, Plan, Summed
 from skholdout.marginals._measure._polynomial import (
     Polynomial,
     elementary_symmetric,
@@ -50,6 +53,16 @@ __all__ = [
     "POLYNOMIALS",
     "ROW_COUNT_SHARE",
     "SET_SHARE",
+    "SUM_STEPS",
+    "Summed",
+    "Design",
+    "declares_complete",
+    "summed_columns",
+    "ErrorRates",
+    "LeftOut",
+    "can_be_summed",
+    "require_summable",
+    "sums_workload",
     "ErrorModel",
     "ExactCounts",
     "FitRecord",

@@ -34,7 +34,13 @@ class Planner:
     """
 
     def __init__(
-        self, workload: Workload, degree: Any, polynomial: Any, budget: RowBudget, n_rows: Any
+        self,
+        workload: Workload,
+        degree: Any,
+        polynomial: Any,
+        budget: RowBudget,
+        n_rows: Any,
+        for_prediction: bool = False,
     ) -> None:
         if not isinstance(polynomial, str) or polynomial not in POLYNOMIALS:
             raise ValueError(f"`polynomial` must be one of {POLYNOMIALS}, not {polynomial!r}.")
@@ -43,8 +49,9 @@ class Planner:
         self.is_automatic = fixed_degree(degree) is None
         self.degrees = _candidate_degrees(workload, degree)
         # The row count matters only for choosing among degrees, or among biased polynomials.
-        self.buys_row_count = n_rows is None and self.degrees != [workload.order]
-        self._budget = budget.share(1 - ROW_COUNT_SHARE * self.buys_row_count)
+        share = ROW_COUNT_SHARE * (n_rows is None and self.degrees != [workload.order])
+        self.row_count_cost, self._budget = budget.amount * share, budget.share(1 - share)
+        self._for_prediction = for_prediction
         self._plans: dict[int, Plan] = {}
         self._refiner = Refiner(workload, self._budget.share(REFINEMENT_BUDGET))
         self._plan(self.degrees[0])

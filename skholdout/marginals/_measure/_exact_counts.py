@@ -9,13 +9,19 @@ import numpy as np
 
 from skholdout.marginals._arrays import Ints
 from skholdout.marginals._data import (
+    ONE_CELL,
+    STRAY_WEIGHT,
     ColumnHistograms,
     CountRequest,
     Counts,
     DomainDraft,
     Histogram,
     PrivacyUnit,
+    RowTotal,
     Source,
+    StrayCounts,
+    WeightedTables,
+    n_dropped,
     random_ranks,
     read_cells,
 )
@@ -26,13 +32,15 @@ from skholdout.marginals._measure._workload import Workload
 from skholdout.noise import RandomBits
 
 
+_DROPPED_PER_KEPT = 3
+_NO_DOMAIN = Domain((0,), (ONE_CELL,))
+
+
 class ExactCounts:
     """Counts a source as plans ask for it, in as few passes as it can.
 
     Tables count at most the unit's cap of each group's rows, and histograms one row of each.
     """
-
-    domain: Domain
 
     def __init__(
         self,
@@ -42,18 +50,22 @@ class ExactCounts:
         *,
         n_jobs: int | None = None,
         verbose: int = 0,
+        declared: Sequence[int] = (),
     ) -> None:
         self.unit, self.container = unit, source.schema.library
         self._all_rows, self._bits = source, bits
         self._n_jobs, self._verbose = n_jobs, verbose
+        self._declared, self._domain = declared, _NO_DOMAIN
         self._largest: tuple[Workload, int] | None = None
         self._held: tuple[Lattice, Ints] | None = None
-        self._n_unlisted = 0
+        self._tallies: dict[str, Any] = {}
+        self._n_dropped = 0
 
     @cached_property
     def _ranks(self) -> np.ndarray:
-        cap = self.unit.max_rows_per_group or 1
-        return random_ranks(self._all_rows.group_keys(), cap, self._bits)
+        cap, keys = self.unit.max_rows_per_group or 1, self._all_rows.group_keys()
+        self._n_dropped = n_dropped(keys, cap, _DROPPED_PER_KEPT * cap)
+        return random_ranks(keys, cap, self._bits)
 
     @cached_property
     def _source(self) -> Source:
@@ -80,15 +92,26 @@ class ExactCounts:
     def can_reread(self) -> bool:
         return self._all_rows.can_reread
 
-    def prepare(self, workload: Workload, degree: int) -> None:
-        self._largest = workload, degree
+    def prepare(self, domain: Domain, workload: Workload, degree: int) -> None:
+        if domain is not self._domain:
+            self._held = None
+        self._domain, self._largest = domain, (workload, degree)
 
-    def n_rows(self) -> int:
-        known = self._source.n_rows()
-        return int(self._all_tables()[1][0]) if known is None else known
+    def tally(self, name: str, pure: bool) -> tuple[Any, int]:
+        source = self._source
+        if name == "dropped":
+            return [self._n_dropped], _DROPPED_PER_KEPT
+        if name == "strays":
+            return self._total(StrayCounts(self._domain, source.positions, pure)), STRAY_WEIGHT
+        if name == "rows" and (known := source.n_rows()) is not None:
+            return [known], 1
+        if name == "rows" and self._largest is None:
+            return source.reading(source.positions[:1]).total(RowTotal(), self._n_jobs), 1
+        self._all_tables()
+        return self._tallies[name], 1
 
-    def n_unlisted(self) -> int:
-        return self._n_unlisted
+    def _total(self, row_sum: Any) -> Ints:
+        return self._source.total(row_sum, self._n_jobs, self._verbose)
 
     def evaluate(self, plan: Plan) -> Ints:
         """Return the plan's values before noise."""
@@ -104,6 +127,11 @@ class ExactCounts:
 
     def _tables(self, plan: Plan) -> tuple[Lattice, Ints]:
         """Return a lattice that has the plan's sets, and its count tables, end to end."""
+        if plan.summed is not None:
+            sets = [tuple(columns) for level in plan.lattice.levels for columns in level.tolist()]
+            weighting = plan.summed.column, *plan.summed.weights()
+            row_sum = WeightedTables(self._domain, self._source.positions, sets, *weighting)
+            return plan.lattice, self._total(row_sum)
         is_held = self._held is not None and len(plan.lattice.levels) <= len(self._held[0].levels)
         if self.can_reread and not is_held:
             return plan.lattice, self._count(plan.workload, plan.lattice, plan.merged)
@@ -124,11 +152,12 @@ class ExactCounts:
 
     def _count(self, workload: Workload, lattice: Lattice, merged: Sequence[Ints] | None) -> Ints:
         def count(request: CountRequest) -> Counts:
-            request = replace(request, merged=merged)
+            request = replace(request, merged=merged, declared=self._declared)
             counts = self._source.count(
-                self.domain, request, n_jobs=self._n_jobs, verbose=self._verbose
+                self._domain, request, n_jobs=self._n_jobs, verbose=self._verbose
             )
-            self._n_unlisted = counts.n_unlisted
+            self._tallies = {"left out": [counts.n_left_out], "beyond": counts.beyond.copy()}
+            self._tallies["rows"] = [counts.n_rows + counts.n_left_out]
             return counts
 
         return _count_tables(count, workload, lattice)

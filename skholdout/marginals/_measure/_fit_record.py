@@ -13,7 +13,8 @@ class FitRecord:
     """All of it is public or noisy, but for the cells of ``leaked_columns``.
 
     ``max_rows_per_group`` is ``None`` if the unit of privacy is a row. ``container`` is the kind
-    of table that was given: "numpy", "pandas", "polars" or "pyarrow".
+    of table that was given: "numpy", "pandas", "polars" or "pyarrow". ``shares`` says what part of the
+    budget went to each purpose, and ``n_dropped`` is a noisy count of the rows past the cap.
     """
 
     cost: PrivacyCost
@@ -22,6 +23,8 @@ class FitRecord:
     warnings: tuple[str, ...] = ()
     max_rows_per_group: int | None = None
     container: str = "numpy"
+    shares: tuple[tuple[str, float], ...] = ()
+    n_dropped: int | None = None
 
     def to_json(self) -> dict[str, Any]:
         """Return the record as plain JSON values."""
@@ -38,8 +41,11 @@ class FitRecord:
             and all(isinstance(items, list | tuple) for items in (leaked, texts))
             and all(isinstance(text, str) for text in (*leaked, *texts))
             and (cap is None or (is_whole(cap) and cap >= 1))
+            and (stored["n_dropped"] is None or is_whole(stored["n_dropped"]))
             and container in ("numpy", "pandas", "polars", "pyarrow")
         ):
             raise ValueError("its record of the fit has a field of the wrong type")
         cost = PrivacyCost(stored["epsilon"], stored["delta"])
-        return cls(cost, stored["seeded"], tuple(leaked), tuple(texts), cap, container)
+        shares = tuple((str(purpose), float(share)) for purpose, share in stored["shares"])
+        rest = cap, container, shares, stored["n_dropped"]
+        return cls(cost, stored["seeded"], tuple(leaked), tuple(texts), *rest)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skholdout.marginals._arrays import Floats, Ints
+from skholdout.marginals._domain import Bins
 from skholdout.marginals._measure._lattice import Lattice, offsets_of
 from skholdout.marginals._measure._polynomial import chebyshev_polynomial
 from skholdout.marginals._measure._workload import Workload
@@ -17,6 +18,36 @@ Basis = Literal["residuals", "tables"]
 POLYNOMIALS = ("optimal", "chebyshev")
 _BALANCING_STEPS = 40
 _LONG_COLUMN = 1_000
+SUM_STEPS = 1_024
+
+
+@dataclass(frozen=True)
+class Summed:
+    """What a row counts as, by its number in one column: 1, or else that number on a grid.
+
+    The grid runs from ``-SUM_STEPS`` at ``low`` to ``SUM_STEPS`` at ``high``, and clips.
+    """
+
+    column: int
+    low: float
+    high: float
+    is_count: bool
+
+    @property
+    def reach(self) -> int:
+        """The most that a row counts as."""
+        return 1 if self.is_count else SUM_STEPS
+
+    @property
+    def step(self) -> float:
+        return (self.high - self.low) / (2 * SUM_STEPS)
+
+    def weights(self) -> tuple[Bins, Ints]:
+        """Return bins of the column's numbers, and what a row in each counts as."""
+        if self.is_count:
+            return Bins([-np.inf, np.inf]), np.ones(1, np.int64)
+        edges = self.low + self.step * (np.arange(2 * SUM_STEPS) + 0.5)
+        return Bins([-np.inf, *edges.tolist(), np.inf]), np.arange(-SUM_STEPS, SUM_STEPS + 1)
 
 
 @dataclass(frozen=True)
@@ -78,6 +109,7 @@ class Plan:
     ``noise`` has one entry per set: the Laplace scale if ``pure``, else the Gaussian variance.
     The *residual* of a set is its count table centred along every axis. ``merged`` maps each
     column's cells to the fewer that are measured, whose numbers are then the lattice's sizes.
+    With ``summed``, the tables hold sums in place of counts.
     """
 
     workload: Workload
@@ -88,6 +120,7 @@ class Plan:
     lattice: Lattice
     noise: Floats
     merged: tuple[Ints, ...] | None = None
+    summed: Summed | None = None
 
     def axis(self, size: int) -> Axis:
         return Axis.of(size, self.basis, self.pure)
@@ -105,7 +138,8 @@ class Plan:
     def spent(self) -> float:
         """The privacy cost: epsilon if ``pure``, else rho."""
         cost = _over_axes(self.lattice, self.basis, self.pure, "cost")
-        return float((cost / self.noise).sum()) / (1 if self.pure else 2)
+        reach = 1 if self.summed is None else self.summed.reach
+        return float((cost / self.noise).sum()) * (reach if self.pure else reach**2 / 2)
 
     @cached_property
     def noise_variance(self) -> Floats:
@@ -175,6 +209,16 @@ def make_plan(
         for damping in (1.0, 0.5, 0.02)
     ]
     return min(plans, key=lambda plan: float(weights @ plan.residual_variance))
+
+
+def plan_for_cells(workload: Workload, pure: bool, budget: float) -> Plan:
+    """Measure every set of a workload, for the least mean variance of the cells of all tables."""
+    lattice = workload.lattice(workload.order)
+    cost = _over_axes(lattice, "residuals", pure, "cost")
+    weights = lattice.sum_over_supersets(np.ones(len(lattice)), 1 / lattice.sizes**2)
+    weights *= cost * _over_axes(lattice, "residuals", pure, "variance")
+    noise = _noise_for(cost, weights ** (1 / (3 if pure else 2)), pure, budget)
+    return Plan(workload, workload.order, "optimal", "residuals", pure, lattice, noise)
 
 
 def reweighted(plan: Plan, emphasis: Floats, budget: float) -> Plan:

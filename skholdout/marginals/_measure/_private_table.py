@@ -13,7 +13,7 @@ from skholdout.accounting._privacy import PrivacyCost
 from skholdout.exceptions import PrivacyLeakWarning
 from skholdout.marginals._arguments import MAX_ROWS
 from skholdout.marginals._arrays import Floats, Ints
-from skholdout.marginals._data import DomainDraft, Histogram, PrivacyUnit
+from skholdout.marginals._data import MISSING_KEY, DomainDraft, Histogram, PrivacyUnit
 from skholdout.marginals._domain import Domain, NoisyHistogram
 from skholdout.marginals._measure._budget import PrivacyBudget, charge_fit
 from skholdout.marginals._measure._error_model import gaussian_margin, laplace_margin
@@ -28,9 +28,7 @@ from skholdout.noise import (
     laplace_scale,
 )
 
-UNLISTED_SHARE = 0.01
 ROW_COUNT_SHARE = 0.005
-_FALSE_ALARM_NATS = log(1e6)
 _ROUNDING = 1e-12  # A cost leaves a thousand times this much unused.
 
 
@@ -48,9 +46,13 @@ class RowBudget:
 
     @classmethod
     def of(cls, cost: PrivacyCost, max_rows_per_group: int | None = None) -> "RowBudget":
-        """Return what a fit has for measurements, once the check for unlisted values is paid."""
-        scale = _unit_scale(cost.pure, max_rows_per_group)
-        return cls(cost.epsilon_or_rho * (1 - UNLISTED_SHARE) / scale, cost.pure)
+        """Return all that a fit has."""
+        return cls(cost.epsilon_or_rho / _unit_scale(cost.pure, max_rows_per_group), cost.pure)
+
+    @property
+    def deviation(self) -> float:
+        """The standard deviation of the noise in one count that takes all of it."""
+        return sqrt(2) / self.amount if self.pure else sqrt(1 / (2 * self.amount))
 
     def share(self, share: float) -> "RowBudget":
         return replace(self, amount=self.amount * share)
@@ -90,8 +92,9 @@ class Countable(Protocol):
     def unit(self) -> PrivacyUnit: ...
     @property
     def container(self) -> str: ...
-    def n_rows(self) -> int: ...
-    def n_unlisted(self) -> int: ...
+    def tally(self, name: str, pure: bool) -> tuple[Any, int]:
+        """Return some counts, and the most that a row moves them: in L1 if ``pure``, else L2."""
+
     def evaluate(self, plan: Any) -> Ints: ...
 
 
@@ -130,7 +133,6 @@ class PrivateTable(Generic[CountsType]):
         )
         self._scale, self._threshold_share = _unit_scale(cost.pure, cap), 1.0
         self._remaining = self._initial = RowBudget.of(cost, cap)
-        self._reserve = self._initial.amount * UNLISTED_SHARE / (1 - UNLISTED_SHARE)
 
     def __reduce__(self) -> Any:
         raise TypeError("A PrivateTable holds exact counts, and cannot be pickled or copied.")
@@ -140,35 +142,34 @@ class PrivateTable(Generic[CountsType]):
         """What further measurements may cost for one row. It allows for the unit of privacy."""
         return self._remaining
 
-    def measure(self, plan: PlanType) -> Measurement[PlanType]:
+    @property
+    def record(self) -> FitRecord:
+        return self._record
+
+    @property
+    def has_groups(self) -> bool:
+        return self._record.max_rows_per_group is not None
+
+    def measure(self, plan: PlanType, purpose: str = "tables") -> Measurement[PlanType]:
         """Spend ``plan.spent``, and return the plan's values with exactly its noise."""
-        self._spend(plan.spent)
+        self._spend(plan.spent, purpose)
         values = self._noise(plan.noise, plan.lengths)
         values += self._counts.evaluate(plan)
         return Measurement(plan, values)
 
-    def noisy_n_rows(self) -> int:
-        """Spend ``ROW_COUNT_SHARE`` of what remains on a number of rows to plan for."""
-        amount = self._remaining.amount * ROW_COUNT_SHARE
-        self._spend(amount)
-        noisy, _ = self._noisy_count(self._counts.n_rows(), amount)
-        return min(max(noisy, 0), MAX_ROWS)
+    def tally(self, name: str, amount: float, purpose: str) -> NoisyHistogram:
+        """Spend ``amount`` on some counts of rows."""
+        self._spend(amount, purpose)
+        pure = self._remaining.pure
+        counts, reach = self._counts.tally(name, pure)
+        level = float(self._level(amount / reach ** (1 if pure else 2)))
+        noisy = np.asarray(counts, np.int64) + self._noise(level, len(counts))
+        return NoisyHistogram(noisy, sqrt(2) * level if pure else sqrt(level), pure)
 
     def add_warning(self, text: str) -> None:
         """Put a warning on the record. It must follow from noisy values alone."""
         self._record = replace(self._record, warnings=(*self._record.warnings, text))
 
-    def close(self, unlisted_warning: str) -> FitRecord:
-        """Spend the reserve on a count of rows with unlisted values, and return the record.
-
-        If that count is clearly above zero, the record has the warning, with the count put in.
-        """
-        amount, self._reserve = self._reserve, 0.0
-        self._remaining = self._remaining.share(0)
-        noisy, margin = self._noisy_count(self._counts.n_unlisted(), amount)
-        if noisy > margin + 1:
-            self.add_warning(unlisted_warning.format(noisy))
-        return self._record
 
     def histograms(
         self: "PrivateTable[ExactCounts]",
@@ -180,7 +181,7 @@ class PrivateTable(Generic[CountsType]):
         They count one row of each unit, so the noise does not grow with the cap. Each histogram
         of values also spends ``threshold_share`` of the delta that is set aside for thresholds.
         """
-        self._spend(sum(amount for _, amount in asked.values()))
+        self._spend(sum(amount for _, amount in asked.values()), "finding cells")
         exact = self._counts.histograms({position: pair[0] for position, pair in asked.items()})
         # Values are sorted, so that nothing follows the order of the rows.
         keys = {p: sorted(exact[p]) for p in asked if isinstance(exact[p], Counter)}
@@ -193,7 +194,9 @@ class PrivateTable(Generic[CountsType]):
             deviation = sqrt(2) * level if pure else sqrt(level)
             noisy[p] = NoisyHistogram(np.asarray(some, np.int64) + noise, deviation, pure)
             if p in keys:
-                passed = np.flatnonzero(noisy[p].counts > self._threshold(level, threshold_share))
+                is_high = noisy[p].counts > self._threshold(level, threshold_share)
+                is_high[keys[p].index(MISSING_KEY)] = True  # Every table has this count.
+                passed = np.flatnonzero(is_high)
                 values = [keys[p][place][1] for place in passed]
                 noisy[p] = NoisyHistogram(noisy[p].counts[passed], deviation, pure, values)
         return noisy
@@ -203,27 +206,29 @@ class PrivateTable(Generic[CountsType]):
         self._record = replace(self._record, leaked_columns=draft.unresolved)
         return self._counts.read_cells(draft)
 
-    def use_domain(self: "PrivateTable[ExactCounts]", domain: Domain) -> None:
-        """Fix the cells that plans count."""
-        self._counts.domain = domain
 
     @property
     def can_reread(self: "PrivateTable[ExactCounts]") -> bool:
         """Whether a plan may ask for tables beyond those that were prepared."""
         return self._counts.can_reread
 
-    def prepare(self: "PrivateTable[ExactCounts]", workload: Workload, degree: int) -> None:
-        """Declare the highest degree that any later plan can have. This is free.
+    def prepare(
+        self: "PrivateTable[ExactCounts]", domain: Domain, workload: Workload, degree: int
+    ) -> None:
+        """Declare the cells of later plans, and the degree to count ahead. This is free.
 
         A source that is read once counts all of its tables, and serves every plan from them.
         """
-        self._counts.prepare(workload, degree)
+        self._counts.prepare(domain, workload, degree)
 
-    def _spend(self, amount: float) -> None:
+    def _spend(self, amount: float, purpose: str) -> None:
         left = self._remaining.amount - amount
         if not (amount >= 0 and left >= -_ROUNDING * self._initial.amount):
             raise RuntimeError("A measurement costs more than is left of the fit's budget.")
         self._remaining = replace(self._remaining, amount=left)
+        shares = dict(self._record.shares)
+        shares[purpose] = shares.get(purpose, 0.0) + amount / self._initial.amount
+        self._record = replace(self._record, shares=tuple(shares.items()))
 
     def _level(self, amount: float | Floats) -> Floats:
         """Return the noise at which a change of 1 costs ``amount``, as the samplers round it."""
@@ -241,10 +246,6 @@ class PrivateTable(Generic[CountsType]):
         sample = discrete_laplace if self._remaining.pure else discrete_gaussian
         return sample(level, lengths, self._bits)
 
-    def _noisy_count(self, count: int, amount: float) -> tuple[int, float]:
-        """Return a count of rows with noise, and a margin that the noise almost never exceeds."""
-        level = float(self._level(amount))
-        return count + int(self._noise(level, 1)[0]), self._margin(level, _FALSE_ALARM_NATS)
 
     def _threshold(self, level: float, share: float) -> float:
         """Spend some delta, and return a noisy count that one unit passes with at most that."""
@@ -255,6 +256,8 @@ class PrivateTable(Generic[CountsType]):
         return 1 + self._margin(level, -log(delta))
 
 
-def rows_to_plan_for(table: PrivateTable[Any], public_rows: int | None, needed: bool) -> int:
-    """Return the user's number of rows, or else a noisy one if the plan depends on it."""
-    return table.noisy_n_rows() if needed else public_rows or 0
+def rows_to_plan_for(table: PrivateTable[Any], public_rows: int | None, cost: float) -> int:
+    """Return the user's number of rows, or else a noisy one if there is a ``cost`` to pay."""
+    if not cost:
+        return public_rows or 0
+    return min(max(int(table.tally("rows", cost, "counting rows").counts[0]), 0), MAX_ROWS)

@@ -11,6 +11,7 @@ from skholdout.marginals._arrays import Floats, Ints
 from skholdout.marginals._domain import Domain
 from skholdout.marginals._measure._fit_record import FitRecord
 from skholdout.marginals._measure._lattice import block_positions
+from skholdout.marginals._measure._left_out import LeftOut
 from skholdout.marginals._measure._plan import Plan
 from skholdout.marginals._measure._private_table import Measurement
 
@@ -19,8 +20,9 @@ from skholdout.marginals._measure._private_table import Measurement
 class Release:
     """All that a fit makes public. Everything else is computed from its measurements.
 
-    The first is the main one, whose noise levels were fixed before any of its values was seen. A
-    second, if there is one, is the refinement, which was planned from the first.
+    The first is the main one, whose noise levels were fixed before any of its values was seen. One
+    on merged cells is a refinement, which was planned from the first. Others are of sums.
+    ``left_out`` is ``None`` if every row is sure to be in the tables.
     """
 
     domain: Domain
@@ -28,6 +30,7 @@ class Release:
     measurements: tuple[Measurement[Plan], ...]
     planned_rows: int
     record: FitRecord
+    left_out: LeftOut | None = None
 
     @property
     def plan(self) -> Plan:
@@ -39,8 +42,19 @@ class Release:
 
     @cached_property
     def refinement(self) -> "Release | None":
-        """The second measurement as a release by itself, whose cells are the merged ones."""
-        return replace(self, measurements=self.measurements[1:]) if self.measurements[1:] else None
+        """The refinement as a release by itself, whose cells are the merged ones."""
+        refined = tuple(each for each in self.measurements[1:] if each.plan.merged is not None)
+        return replace(self, measurements=refined) if refined else None
+
+    @cached_property
+    def sums(self) -> "dict[int, list[Release]]":
+        """For each summed column, its counts and its sums, each as a release by itself."""
+        parts: dict[int, list[Release]] = {}
+        for each in self.measurements:
+            if each.plan.summed is not None:
+                alone = replace(self, measurements=(each,))
+                parts.setdefault(each.plan.summed.column, []).append(alone)
+        return parts
 
     @property
     def noisy_rows(self) -> float:
@@ -74,7 +88,7 @@ def _centre(plan: Plan, measured: Floats, shape: tuple[int, ...]) -> Floats:
 
 
 def _pool(plan: Plan, residuals: Floats, tables: Floats, numbers: Ints, sets: Ints) -> None:
-    """Add to each subset's residual these tables' say in it, weighted by their precision."""
+    """Add to each subset's residual what these tables measure of it, by inverse variance."""
     level = sets.shape[1]
     for length in range(level + 1):
         for kept in combinations(range(level), length):

@@ -9,7 +9,15 @@ from skholdout._pickling import StablePickle
 from skholdout.accounting._privacy import PrivacyCost
 from skholdout.marginals._arguments import MAX_ROWS
 from skholdout.marginals._domain import Domain
-from skholdout.marginals._measure._degree_choice import Planner, require_degree_within_order
+from skholdout.marginals._measure._degree_choice import require_degree_within_order
+from skholdout.marginals._measure._design import (
+    Design,
+    declares_complete,
+    left_out_cost,
+    summed_columns,
+)
+from skholdout.marginals._measure._left_out import ErrorRates, LeftOut
+from skholdout.marginals._measure._sums import require_summable, sum_plans
 from skholdout.marginals._measure._error_model import ErrorModel
 from skholdout.marginals._measure._private_table import RowBudget
 from skholdout.marginals._measure._workload import Workload
@@ -30,7 +38,7 @@ class ReleasePlan(StablePickle):
     n_coefficients : int
         The number of noisy integers released.
     error_bound : float
-        What :meth:`MarginalSummary.error_bound` will return if the noisy row count is `n_rows`.
+        What :meth:`MarginalSummary.error_bound` will return if the noise in the counts of rows is 0.
     adaptive : bool
         Whether the fit goes on to measure the large cells of the tables beyond the degree. If so,
         `n_coefficients` and `error_bound` are for the least favourable table, and most get less.
@@ -66,6 +74,8 @@ def plan_release(
     epsilon: float = 1.0,
     delta: float = 1e-9,
     target_domain: Any = None,
+    sums: Any = None,
+    handle_unknown: str = "missing",
     polynomial: str = "optimal",
     confidence_level: float = 0.95,
 ) -> ReleasePlan:
@@ -91,6 +101,10 @@ def plan_release(
         0 gives pure epsilon, with Laplace noise.
     target_domain : list or Bins, optional
         The target's cells, if there is one.
+    sums : list of columns, optional
+        The columns whose sums are measured too. They must have bins or numbers for cells.
+    handle_unknown : {"missing", "error"}, default="missing"
+        As in :class:`PrivateMarginalsTransformer`. The plan is for a table with no such values.
     polynomial : {"optimal", "chebyshev"}, default="optimal"
         As in :class:`PrivateMarginalsTransformer`.
     confidence_level : float, default=0.95
@@ -117,7 +131,7 @@ def plan_release(
     >>> domain = {f"x{i}": [0, 1] for i in range(16)}
     >>> plan_release(domain, 20_000, order=3).n_coefficients
     697
-    >>> plan_release(domain, error_bound=0.01, order=3).n_rows < 21_000
+    >>> plan_release(domain, error_bound=0.01, order=3).n_rows < 27_000
     True
     """
     if (n_rows is None) == (error_bound is None):
@@ -125,18 +139,31 @@ def plan_release(
             "Give either `n_rows`, to learn the error, or `error_bound`, to learn the rows needed."
         )
     require_degree_within_order(degree, order, marginals)
-    workload = Workload.of(Domain.from_mapping(domain, target_domain), order, marginals)
-    budget = RowBudget.of(PrivacyCost(epsilon, delta))
-    planner = Planner(workload, degree, polynomial, budget, 1 if n_rows is None else n_rows)
+    cells = Domain.from_mapping(domain, target_domain)
+    workload = Workload.of(cells, order, marginals)
+    summed = summed_columns(sums, cells, workload, "y")
+    require_summable(cells, summed, (*cells.names, "y"))
+    complete = frozenset(workload.measured_columns if declares_complete(handle_unknown) else ())
+    public_rows = 1 if n_rows is None else n_rows
+    design = Design(order, marginals, degree, polynomial, public_rows, summed, complete)
+    whole = RowBudget.of(PrivacyCost(epsilon, delta))
+    planner = design.planner(cells, design.for_tables(cells, whole, whole))
+    sum_parts = [plan for column in summed for plan in sum_plans(workload, cells, column, whole)]
+    left_out = None
+    if design.open_columns(cells):
+        left_out = LeftOut(0, RowBudget(left_out_cost(whole), whole.pure).deviation, whole.pure)
+    rates = ErrorRates.of(confidence_level, left_out, bool(summed))
 
     def plan_for(rows: int) -> ReleasePlan:
         plan, refiner = planner.choose(rows)
-        model, size = ErrorModel(plan, rows, confidence_level), int(plan.offsets[-1])
+        model, size = ErrorModel(plan, rows, rates.tables), int(plan.offsets[-1])
+        size += sum(int(part.offsets[-1]) for part in sum_parts)
         bound = model.error_bound(rows, workload.order)
         if refiner is not None and refiner.largest_plan is not None:
-            refined = refiner.worst_bound(model, rows, confidence_level, negated=True)
+            refined = refiner.worst_bound(model, rows, rates.tables, negated=True)
             bound = min(bound, max(refined, model.error_bound(rows, plan.degree)))
             size += int(refiner.largest_plan.offsets[-1])
+        bound = min(bound + rates.left_out_share(plan, rows), 1.0)
         return ReleasePlan(rows, workload.order, plan.degree, size, bound, refiner is not None)
 
     if n_rows is not None:

@@ -1,6 +1,6 @@
 """Which marginals a release must answer, and how large that makes it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -45,6 +45,13 @@ class Workload:
     @property
     def n_features(self) -> int:
         return len(self.sizes) - self.has_target
+
+    @property
+    def measured_columns(self) -> Sequence[int]:
+        """The positions of the columns that are in some marginal, with the target's last."""
+        if self.named is None:
+            return range(len(self.sizes))
+        return sorted(set().union(*self.named, range(self.n_features, len(self.sizes))))
 
     def total(self, per_column: Iterable[int], most_features: int) -> int:
         """Sum, over sets of at most so many features, the product of their columns' values.

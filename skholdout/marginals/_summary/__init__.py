@@ -1,6 +1,6 @@
 """What users hold: queries, plots and files."""
 
-from skholdout.marginals._summary._answers import MAX_TABLE_CELLS, FirstAnswers, batches
+from skholdout.marginals._summary._answers import MAX_TABLE_CELLS, batches
 from skholdout.marginals._summary._archive import File, read_archive, write_archive
 from skholdout.marginals._summary._base_summary import BaseSummary
 from skholdout.marginals._summary._cell_sets import Between, Not
@@ -13,7 +13,6 @@ __all__ = [
     "Between",
     "Estimate",
     "File",
-    "FirstAnswers",
     "MarginalSummary",
     "Not",
     "batches",

@@ -9,7 +9,6 @@ import numpy as np
 from skholdout._validation import log_error_rate
 from skholdout.marginals._arrays import Floats, Ints, Shape
 from skholdout.marginals._inference import (
-    FirstEstimator,
     Intervals,
     KnownParts,
     LinearInterval,
@@ -20,7 +19,6 @@ from skholdout.marginals._inference import (
     maximum_entropy,
 )
 from skholdout.marginals._measure import (
-    CONJUNCTION_SHARE,
     ErrorModel,
     Release,
     distinct_rows,
@@ -166,15 +164,6 @@ class Answers:
         return self.tables(sets).value if sets.shape[1] <= 6 else self._estimator.tables(sets)
 
 
-class FirstAnswers(Answers):
-    """Tables as the first release moved them into their bounds. See ``FirstEstimator``."""
-
-    def __init__(self, release: Release, estimator: FirstEstimator) -> None:
-        # It gave conjunctions 0.9 of the error rate.
-        super().__init__(release, estimator, 1 - 0.05 * 0.9 / CONJUNCTION_SHARE)
-
-    def error_bound(self, order: int, r: int | None = None, negated: bool = True) -> float:
-        return super().error_bound(order, r)
 
 
 def _allowed(interval: LinearInterval, bound: Floats | float) -> tuple[Floats, Floats]:

@@ -70,7 +70,12 @@ class Archive:
 
     def __init__(self, members: zipfile.ZipFile, n_bytes: int) -> None:
         self._members, self._n_bytes = members, n_bytes
+        self._stored_as: Mapping[str, str] = {}
         self.header = json.loads(self._read("header", "u1", range(MAX_HEADER_BYTES + 1)).tobytes())
+
+    def rename(self, names: Mapping[str, str]) -> None:
+        """Say under which older names some arrays are stored."""
+        self._stored_as = names
 
     def array(self, name: str, dtype: str, length: int) -> np.ndarray:
         """Return an array that must have exactly this type and length."""
@@ -104,6 +109,7 @@ class Archive:
             raise ValueError("it has less noise than its epsilon needs")
 
     def _read(self, name: str, dtype: str, lengths: range) -> np.ndarray:
+        name = self._stored_as.get(name, name)
         member = self._members.getinfo(f"{name}.npy")
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise ValueError(f"{name!r} has an unknown compression")

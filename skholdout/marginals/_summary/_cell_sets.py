@@ -12,7 +12,15 @@ from skholdout._pickling import StablePickle
 from skholdout._validation import is_number
 from skholdout.marginals._arrays import Ints
 from skholdout.marginals._data import Column, ColumnDiscretiser
-from skholdout.marginals._domain import Bins, Categories, ColumnDomain, plain, spelled
+from skholdout.marginals._domain import (
+    OTHER,
+    Bins,
+    Categories,
+    ColumnDomain,
+    Profile,
+    plain,
+    spelled,
+)
 from skholdout.marginals._inference import Mask
 
 
@@ -48,7 +56,7 @@ class Between(StablePickle):
 
     On :class:`Bins` both ends must be edges, and the last bin holds its right edge too. On
     categories that are numbers, the ends may be any numbers. The outer bins also hold the values
-    beyond their edges. The cell ``None`` is in no range, though it holds any unlisted numbers.
+    beyond their edges. A cell for missing or unlisted values is in no range.
 
     Parameters
     ----------
@@ -77,10 +85,10 @@ def is_collection(kind: type) -> bool:
     return issubclass(kind, Collection) and not issubclass(kind, str | bytes | bytearray)
 
 
-def mask_of(domain: ColumnDomain, value: Any) -> Mask:
+def mask_of(domain: ColumnDomain, profile: Profile, value: Any) -> Mask:
     """Return the cells that one literal names."""
     if isinstance(value, Not):
-        return ~mask_of(domain, value.value)
+        return ~mask_of(domain, profile, value.value)
     if isinstance(value, Between):
         return _bins_in(domain, value) if isinstance(domain, Bins) else _numbers_in(domain, value)
     if isinstance(value, np.ndarray) and value.ndim == 0:
@@ -95,19 +103,24 @@ def mask_of(domain: ColumnDomain, value: Any) -> Mask:
     mask = np.zeros(domain.size, dtype=bool)
     for item in items:
         if isinstance(item, Not | Between):
-            mask |= mask_of(domain, item)
-    values = np.fromiter((item for item in items if not isinstance(item, Not | Between)), object)
-    mask[cells_of(domain, values)] = True
+            mask |= mask_of(domain, profile, item)
+    values = [item for item in items if not isinstance(item, Not | Between)]
+    if domain.missing_cell is None and profile.type.kind != "unknown":
+        # Missing values are among the rows that were left out, which every interval allows for.
+        values = [value for value in values if plain(value) is not None]
+    mask[cells_of(domain, profile, np.fromiter(values, object))] = True
     return mask
 
 
-def cells_of(domain: ColumnDomain, values: np.ndarray) -> Ints:
+def cells_of(domain: ColumnDomain, profile: Profile, values: np.ndarray) -> Ints:
     """Return the cell of each value or label, and refuse one that has none."""
     discretiser = ColumnDiscretiser(domain)
     cells = discretiser(Column(values)).astype(np.int64)
     # What is left is a cell's label, or a mistake.
     left = np.flatnonzero(cells == discretiser.no_cell)
-    if isinstance(domain, Bins):
+    if isinstance(domain, Bins) and profile.found:
+        _require_own_bins(domain, profile, values)
+    elif isinstance(domain, Bins):
         _require_within_edges(domain, values[(cells == 0) | (cells == len(domain.edges) - 2)])
     _, firsts, places = np.unique(values[left].astype(str), return_index=True, return_inverse=True)
     found = [_labelled_cell(domain, value) for value in values[left[firsts]].tolist()]
@@ -119,6 +132,21 @@ def _labelled_cell(domain: ColumnDomain, value: Any) -> int:
     if isinstance(value, str) and value in domain.labels:
         return domain.labels.index(value)
     return domain.cell(value)
+
+
+def _require_own_bins(bins: Bins, profile: Profile, values: np.ndarray) -> None:
+    """Refuse a number that shares a bin which the user never chose, and so cannot have meant."""
+    for value in dict.fromkeys(map(plain, values)):
+        if (number := bins._to_number(value)) is None:
+            continue
+        cell = bins.cell(value)
+        left, right = bins.edges[cell : cell + 2]
+        if not (profile.step and number == left and right - left <= 1.001 * profile.step):
+            raise ValueError(
+                f"{value!r} shares the privately found bin {bins.labels[cell]!r} with other "
+                "values. Ask for that label, or for a Between on the edges. To choose the edges, "
+                "fit with Bins."
+            )
 
 
 def _require_within_edges(bins: Bins, values: np.ndarray) -> None:
@@ -162,13 +190,13 @@ def _edge_at(bins: Bins, end: Any) -> int:
 
 
 def _edge_text(bins: Bins, edge: int) -> str:
-    return bins.labels[max(edge - 1, 0)][1:-1].split(", ")[edge > 0]
+    return bins._edge_texts[edge]
 
 
 def _numbers_in(categories: Categories, between: Between) -> Mask:
     low = -math.inf if between.low is None else between.low
     high = math.inf if between.high is None else between.high
-    numbers: list[Any] = [spelled(value) for value in categories.values]
+    numbers: list[Any] = [None if value == OTHER else spelled(value) for value in categories.values]
     if any(isinstance(number, str) for number in numbers):
         raise ValueError("Between needs bins, or categories that are numbers. Use a list here.")
     if not (is_number(low) and is_number(high)):
@@ -176,11 +204,12 @@ def _numbers_in(categories: Categories, between: Between) -> Mask:
     mask = np.array([number is not None and low <= number < high for number in numbers])
     if not mask.any():
         raise ValueError(f"{between} holds no category. It includes `low`, but not `high`.")
-    if categories.missing_cell is not None:
+    rest = OTHER if OTHER in categories.listed else None
+    if rest in categories.listed:
         warnings.warn(
-            f"{between} leaves out the cell None, which holds missing values and also numbers "
-            "that are not listed, such as the rare ones of a private domain. To choose for "
-            "yourself, give a list of values, with or without None.",
+            f"{between} leaves out the cell {rest!r}, which holds the numbers that are not listed, "
+            "such as the rare ones of a private domain. To choose for yourself, give a list of "
+            f"values, with or without {rest!r}.",
             UserWarning,
             stacklevel=5,
         )

@@ -9,6 +9,7 @@ from skholdout.marginals._domain import Bins, ColumnDomain, Name
 from skholdout.marginals._measure import Release
 from skholdout.marginals._summary._base_summary import BaseSummary
 from skholdout.marginals._summary._queries import column_names, position_of
+from skholdout.marginals._summary._statement import privacy_statement
 from skholdout.marginals._summary._summary_file import load_release, save_release
 
 
@@ -56,6 +57,14 @@ class SummaryContents(BaseSummary[Release]):
         return self._release.record.max_rows_per_group
 
     @property
+    def noisy_n_dropped(self) -> int | None:
+        """With groups, a noisy count of the rows that had no id or were past the cap.
+
+        It counts at most three times the cap of any one group.
+        """
+        return self._release.record.n_dropped
+
+    @property
     def order(self) -> int:
         """The most features in a query."""
         return self._release.plan.workload.order
@@ -90,6 +99,17 @@ class SummaryContents(BaseSummary[Release]):
         """
         return self._release.domain.with_target[position_of(self._release, column)].labels
 
+    def privacy_statement(self) -> str:
+        """Say what the release protects and assumes, for a reviewer.
+
+        Returns
+        -------
+        str
+            The unit of privacy, epsilon and delta, the noise, how the budget was divided, what was
+            taken as public, what was clipped or left out, and what is not covered.
+        """
+        return privacy_statement(self._release, self._leaks())
+
     def _public_cells(self) -> dict[Any, Any]:
         """Return the cells of the features and the target, but for those read from the data."""
         columns = zip(column_names(self._release), self._release.domain.with_target, strict=True)
@@ -114,10 +134,12 @@ class SummaryContents(BaseSummary[Release]):
         reach = ", so no pair of features is measured" if self.degree == 1 < self.order else ""
         if self._release.refinement is not None:
             reach = f", and the large cells of order {self.order}"
+        dropped = self.noisy_n_dropped
         return {
             "columns": listing(self.columns),
             **({} if self.target is None else {"target": repr(self.target)}),
-            "rows": self._rows_text(),
+            "rows": self._rows_text()
+            + ("" if dropped is None else f", and {max(dropped, 0):,} or more left out"),
             "order": f"{self.order}" + (f" ({len(named):,} named marginals)" if named else ""),
             "degree": f"{self.degree}{reach} ({self.n_coefficients:,} coefficients)",
             "privacy": self._privacy_text(),

@@ -1,4 +1,4 @@
-"""Turning cells into values, and columns of values into the user's kind of table."""
+"""Turning columns of labels and numbers into the user's kind of table."""
 
 import importlib
 from collections.abc import Sequence
@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skholdout.exceptions import InvalidParameterError
-from skholdout.marginals._arrays import Floats, Ints
-from skholdout.marginals._domain import Bins, Name, Plain
+from skholdout.marginals._arrays import Ints
+from skholdout.marginals._domain import Name, Plain
 
 FRAMES = ("pandas", "polars", "pyarrow")
 
@@ -33,44 +33,37 @@ def require_container(container: Any, allowed: tuple[str, ...]) -> None:
         ) from error
 
 
-def values_in_bins(bins: Bins, cells: Ints, rng: np.random.Generator) -> np.ndarray:
-    """Return a uniform value within each bin. An open bin is as wide as its neighbour."""
-    edges = np.array(bins.edges)
-    finite = edges[np.isfinite(edges)] if np.isfinite(edges).any() else np.zeros(1)
-    widths = np.diff(finite) if len(finite) > 1 else np.ones(1)
-    edges = np.nan_to_num(edges, neginf=finite[0] - widths[0], posinf=finite[-1] + widths[-1])
-    # The cell for missing values comes last, and has nan for an edge.
-    lefts, rights = edges[cells], np.r_[edges[1:], np.nan][cells]
-    part: Floats = rng.random(len(cells))
-    numbers = np.clip((1 - part) * lefts + part * rights, lefts, np.nextafter(rights, -np.inf))
-    return bins._from_numbers(numbers)
+
+
+def frame_kind(container: Any, fitted_on: str) -> str:
+    """Return the kind of frame asked for, or else the kind that was fitted on, or pandas."""
+    if container is None:
+        container = fitted_on if fitted_on in FRAMES else "pandas"
+    require_container(container, FRAMES)
+    return str(container)
 
 
 def build_table(
     container: str, names: Sequence[Name], columns: Sequence[Coded | np.ndarray]
 ) -> Any:
-    """Return the columns as a data frame of that library, or as one array."""
-    if container == "numpy":
-        arrays = [_as_array(c.values)[c.cells] if isinstance(c, Coded) else c for c in columns]
-        numeric = all(array.dtype.kind in "biuf" for array in arrays)
-        return np.column_stack(arrays if numeric else [array.astype(object) for array in arrays])
+    """Return the columns as a data frame of that library."""
     library = importlib.import_module(container)
     if container == "pandas":
         series = [
-            library.Series(_as_array(c.values)).array[c.cells] if isinstance(c, Coded) else c
+            library.Series(as_array(c.values)).array[c.cells] if isinstance(c, Coded) else c
             for c in columns
         ]
         return library.DataFrame(dict(zip(names, series, strict=True)))
     if container == "polars":
         series = [
-            library.Series(_of_one_type(c.values)).gather(c.cells.astype(np.int64))
+            library.Series(of_one_type(c.values)).gather(c.cells.astype(np.int64))
             if isinstance(c, Coded)
             else library.Series(c, nan_to_null=True)
             for c in columns
         ]
         return library.DataFrame(dict(zip(map(str, names), series, strict=True)))
     series = [
-        library.array(_of_one_type(c.values)).take(c.cells)
+        library.array(of_one_type(c.values)).take(c.cells)
         if isinstance(c, Coded)
         else library.array(c, from_pandas=True)
         for c in columns
@@ -78,7 +71,7 @@ def build_table(
     return library.table(series, names=list(map(str, names)))
 
 
-def _as_array(values: Sequence[Plain]) -> np.ndarray:
+def as_array(values: Sequence[Plain]) -> np.ndarray:
     """Return numbers as numbers, with nan for a missing one, unless that would change a value."""
     kinds = set(map(type, values))
     if kinds <= {int, float, type(None)} and kinds != {int}:
@@ -92,7 +85,7 @@ def _is_long(value: Plain) -> bool:
     return isinstance(value, int) and abs(value) > 2**53
 
 
-def _of_one_type(values: Sequence[Plain]) -> list[Any]:
+def of_one_type(values: Sequence[Plain]) -> list[Any]:
     """Make mixed values floats or else texts. A text names the same cell as what it spells."""
     kinds = set(map(type, values)) - {type(None)}
     if len(kinds) <= 1:

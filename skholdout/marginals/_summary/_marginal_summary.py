@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from skholdout._validation import log_error_rate, whole_number
+from skholdout._validation import is_number, log_error_rate, whole_number
 from skholdout.exceptions import InvalidParameterError
-from skholdout.marginals._domain import Name
+from skholdout.marginals._domain import OTHER, Name, seconds_datetime64
 from skholdout.marginals._inference import JointModel, TableEstimator
-from skholdout.marginals._summary._answers import Answers
 from skholdout.marginals._summary._contents import SummaryContents
 from skholdout.marginals._summary._plot import MAX_BARS, plot_table
 from skholdout.marginals._summary._queries import (
@@ -24,8 +23,11 @@ from skholdout.marginals._summary._queries import (
     read_selection,
 )
 from skholdout.marginals._summary._sampling import synthetic_rows
-from skholdout.marginals._summary._set_answers import SetAnswers, is_measured
+from skholdout.marginals._summary._set_answers import is_measured
 from skholdout.marginals._summary._table_question import TableQuestion
+from skholdout.marginals._summary._whole_table import WholeTable
+from skholdout.marginals._summary._numbers import Numbers
+from skholdout.marginals._summary._description import describe
 
 
 class MarginalSummary(SummaryContents):
@@ -77,7 +79,8 @@ class MarginalSummary(SummaryContents):
         ----------
         literals : mapping
             For each column a value, a list of values or a :class:`Between`. :class:`Not` negates
-            any of these. For :class:`Bins`, a number stands for its whole bin.
+            any of these. For :class:`Bins` that you chose, a number stands for its whole bin.
+            Bins that were found privately are named by their labels.
         given : mapping, optional
             Literals of the same form. The answer is then the share among the rows that meet
             them. The two mappings together may name `order` features, and the target.
@@ -183,7 +186,7 @@ class MarginalSummary(SummaryContents):
         """
         queries = read_batch(self._release, columns, values, negated)
         k = queries.sets.shape[1]
-        answers = self._answers(confidence_level, simultaneous).cells
+        answers = self._answers(confidence_level, simultaneous)
         return answers.at_least(_threshold(k if r is None else r, k), queries)
 
     def table(self, columns: Sequence[Name]) -> NDArray[np.float64]:
@@ -225,7 +228,7 @@ class MarginalSummary(SummaryContents):
             Arrays with the axes in the order given.
         """
         positions = read_columns(self._release, columns)
-        answers = self._answers(confidence_level, simultaneous).cells
+        answers = self._answers(confidence_level, simultaneous)
         ascending = answers.tables(np.sort(positions)[None])
         axes = np.argsort(np.argsort(positions))
         parts = vars(ascending).values()
@@ -266,8 +269,115 @@ class MarginalSummary(SummaryContents):
         answers = self._answers(confidence_level, simultaneous, question.inner)
         return question.frame(answers, _flag("counts", counts), container)
 
+    def mean(
+        self, column: Name, *, given: Mapping[Any, Any] | None = None, confidence_level: float = 0.95
+    ) -> Estimate[float]:
+        """Estimate the mean of a column's numbers or dates. Missing values are left out.
+
+        Values are clipped to the outer finite edges of the bins, or to the least and greatest
+        category. The interval allows for the widths of the bins. It is far narrower for a column
+        that the fit had in `sums`.
+
+        Parameters
+        ----------
+        column : str or int
+            The column. Durations are in seconds, and dates come back as ``numpy.datetime64``.
+        given : mapping, optional
+            Literals as for :meth:`query`. The answer is then for the rows that meet them.
+        confidence_level : float, default=0.95
+            The probability that this interval and all the summary's others hold at once.
+
+        Returns
+        -------
+        Estimate
+            The mean and its interval.
+        """
+        numbers = self._numbers(column, given, confidence_level)
+        return _in_own_unit(numbers.mean(), numbers)
+
+    def sum(
+        self, column: Name, *, given: Mapping[Any, Any] | None = None, confidence_level: float = 0.95
+    ) -> Estimate[float]:
+        """Estimate the total of a column's numbers, which are clipped as for :meth:`mean`.
+
+        Parameters
+        ----------
+        column, given, confidence_level : see :meth:`mean`
+            The column, the rows and the level of the interval.
+
+        Returns
+        -------
+        Estimate
+            The sum and its interval.
+        """
+        numbers = self._numbers(column, given, confidence_level)
+        if getattr(numbers.scale.cells, "dates", False):
+            raise InvalidParameterError(f"{column!r} holds dates, which have no sum. Use `mean`.")
+        return _floats(numbers.sum())
+
+    def quantile(
+        self,
+        column: Name,
+        q: float = 0.5,
+        *,
+        given: Mapping[Any, Any] | None = None,
+        confidence_level: float = 0.95,
+    ) -> Estimate[float]:
+        """Estimate a quantile of a column's numbers or dates, clipped as for :meth:`mean`.
+
+        Parameters
+        ----------
+        column : str or int
+            The column.
+        q : float, default=0.5
+            From 0 to 1.
+        given, confidence_level : see :meth:`mean`
+            The rows, and the level of the interval.
+
+        Returns
+        -------
+        Estimate
+            The quantile, and an interval of whole bins.
+        """
+        if not is_number(q) or not 0 <= q <= 1:
+            raise InvalidParameterError(f"q must be one number from 0 to 1, not {q!r}.")
+        numbers = self._numbers(column, given, confidence_level)
+        return _in_own_unit(numbers.quantile(float(q)), numbers)
+
+    def describe(
+        self,
+        columns: Sequence[Name] | None = None,
+        *,
+        by: Name | Sequence[Name] | None = None,
+        confidence_level: float = 0.95,
+        container: str | None = None,
+    ) -> Any:
+        """Return each column's count and missing values, and for numbers, mean and quartiles.
+
+        Parameters
+        ----------
+        columns : list of str or int, optional
+            The default is all that were released together with `by`.
+        by : str, int or list of them, optional
+            Describe the rows in each cell of these columns.
+        confidence_level, container : see :meth:`to_frame`
+            The level of the intervals, and the kind of frame.
+
+        Returns
+        -------
+        DataFrame
+            ``column``, the cells of `by`, ``statistic``, and then ``value``, ``low`` and ``high``.
+            Numbers are clipped as for :meth:`mean`.
+        """
+        return describe(self._answers(confidence_level), columns, by, container)
+
     def sample(
-        self, n: int | None = None, random_state: Any = None, *, container: str | None = None
+        self,
+        n: int | None = None,
+        random_state: Any = None,
+        *,
+        container: str | None = None,
+        other: str | None = OTHER,
     ) -> Any:
         """Draw synthetic rows from one joint model of the release, at no further privacy cost.
 
@@ -282,14 +392,17 @@ class MarginalSummary(SummaryContents):
             Makes the rows repeatable. This does no harm to privacy.
         container : {"pandas", "polars", "pyarrow", "numpy"}, optional
             The kind of table. The default is the kind that `fit` was given.
+        other : str or None, default="<other>"
+            What stands for text that was too rare to be released.
 
         Returns
         -------
         DataFrame or ndarray
-            The features that lie in some released marginal, and then the target. A binned column
-            has a uniform value within its bin.
+            The features that lie in some released marginal, and then the target. Each has the type
+            that it had in `fit`, but a categorical type lists only the released categories.
         """
-        return synthetic_rows(self._release, lambda: self._joint_model, n, random_state, container)
+        options = n, random_state, container, other
+        return synthetic_rows(self._release, lambda: self._joint_model, *options)
 
     def error_bound(
         self,
@@ -330,14 +443,14 @@ class MarginalSummary(SummaryContents):
             )
         if r is not None:
             r = _threshold(r, order + (self.target is not None))
-        return self._answers(confidence_level).cells.error_bound(
+        return self._answers(confidence_level).error_bound(
             order, r, _flag("negated", negated)
         )
 
     def plot(
         self, columns: Sequence[Name], *, confidence_level: float = 0.95, ax: Any = None
     ) -> Any:
-        """Draw a table as bars with their intervals. This needs the extra ``plot``.
+        """Draw a table as bars with their intervals.
 
         Parameters
         ----------
@@ -368,19 +481,22 @@ class MarginalSummary(SummaryContents):
         text = f"{bound:.3g} for all conjunctions at once{cells} (95%)"
         return super()._facts() | {"error bound": text}
 
-    def _answers(self, level: float, simultaneous: bool = True, columns: Any = ()) -> SetAnswers:
+    def _answers(self, level: float, simultaneous: bool = True, columns: Any = ()) -> WholeTable:
         """Return the answers at a level. Beyond the degree, intervals are always simultaneous."""
         log_error_rate(level)
         together = _flag("simultaneous", simultaneous) or not is_measured(self._release, columns)
         return self._answers_at(level, together)
 
     @cached_property
-    def _answers_at(self) -> Callable[[float, bool], SetAnswers]:
-        return lru_cache(maxsize=4)(partial(SetAnswers, self._release, self._estimator))
+    def _answers_at(self) -> Callable[[float, bool], WholeTable]:
+        return lru_cache(maxsize=4)(partial(WholeTable, self._release, self._estimator))
 
-    @property
-    def _default_answers(self) -> Answers:
-        return self._answers(0.95).cells
+    def _numbers(self, column: Name, given: Any, level: float) -> Numbers:
+        if not isinstance(column, str | int | np.integer):
+            raise InvalidParameterError(f"Name one column, not {column!r}. For several, use `describe`.")
+        is_empty = given is None or (isinstance(given, Mapping) and not given)
+        among = {} if is_empty else read_selection(self._release, given, "`given`")
+        return Numbers(self._answers(level), int(read_columns(self._release, column)[0]), among)
 
     @cached_property
     def _joint_model(self) -> JointModel:
@@ -399,6 +515,13 @@ def _flag(name: str, value: Any) -> bool:
 
 def _floats(answer: Estimate) -> Estimate[float]:
     return Estimate(*map(float, vars(answer).values()))
+
+
+def _in_own_unit(answer: Estimate, numbers: Numbers) -> Estimate:
+    if not getattr(numbers.scale.cells, "dates", False):
+        return _floats(answer)
+    *dates, error = map(float, vars(answer).values())
+    return Estimate(*seconds_datetime64(np.array(dates)), error)  # type: ignore[call-arg,misc]
 
 
 def _threshold(r: Any, n_literals: int) -> int:

@@ -17,18 +17,14 @@ def plot_table(
 ) -> Any:
     """Draw one bar per cell. The last column picks the colour, if it has few cells."""
     if ax is None:
-        try:
-            import matplotlib.pyplot as plt
-        except ImportError as error:
-            raise ImportError(
-                "Plotting needs matplotlib. Install it with: pip install 'skholdout[plot]'"
-            ) from error
+        import matplotlib.pyplot as plt
+
         ax = plt.subplots(layout="constrained")[1]
 
     coloured = len(names) > 1 and len(labels[-1]) <= _MAX_SERIES
     grouped = len(names) - coloured
     series = labels[-1] if coloured else [""]
-    groups = [_literal(", ".join(cell)) for cell in product(*labels[:grouped])]
+    groups = [as_text(", ".join(cell)) for cell in product(*labels[:grouped])]
     value, low, high = (part.reshape(len(groups), len(series)) for part in estimate)
     width = 0.8 / len(series)
     bars = [
@@ -45,13 +41,13 @@ def plot_table(
     crowded = len(groups) * max(map(len, groups)) > 60
     tilt = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     ax.set_xticks(range(len(groups)), groups, **tilt)
-    ax.set_xlabel(_literal(", ".join(map(str, names[:grouped]))))
+    ax.set_xlabel(as_text(", ".join(map(str, names[:grouped]))))
     ax.set_ylabel("share of rows")
     if coloured:
-        ax.legend(bars, list(map(_literal, series)), title=_literal(str(names[-1])))
+        ax.legend(bars, list(map(as_text, series)), title=as_text(str(names[-1])))
     return ax
 
 
-def _literal(text: str) -> str:
+def as_text(text: str) -> str:
     """Keep matplotlib from reading a label such as "$10 to $20" as mathematics."""
     return text.replace("$", r"\$")

@@ -13,6 +13,7 @@ from skholdout._pickling import StablePickle
 from skholdout.exceptions import InvalidParameterError
 from skholdout.marginals._arrays import Ints
 from skholdout.marginals._data import as_container
+from skholdout.marginals._domain import ColumnDomain, Profile
 from skholdout.marginals._inference import Mask, Selection
 from skholdout.marginals._measure import Release, group_rows
 from skholdout.marginals._summary._cell_sets import Between, Not, cells_of, is_collection, mask_of
@@ -22,21 +23,21 @@ Number = TypeVar("Number", float, NDArray[np.float64])
 
 @dataclass(frozen=True)
 class Estimate(StablePickle, Generic[Number]):
-    """A share of the rows, or an array of them. It unpacks as ``value, low, high``.
+    """A share, a mean or a quantile, or an array of them. It unpacks as ``value, low, high``.
 
     Attributes
     ----------
     value : float or ndarray
         The best estimate. It lies between `low` and `high`.
     low, high : float or ndarray
-        An interval that holds the true share: for all queries at once, unless it was asked for
+        An interval that holds the true value: for all queries at once, unless it was asked for
         with ``simultaneous=False``.
     linear : float or ndarray
         The raw estimate, which may lie outside 0 to 1. Up to the release's degree its noise
         averages zero, so this is the one to average over several releases.
     standard_error : float or ndarray
         The standard deviation of the noise in `linear`. It leaves out the bias of a query beyond
-        the degree, and for a rate beyond the degree it is nan.
+        the degree. It is nan for a rate beyond the degree and for numbers that are read from bins.
 
     See Also
     --------
@@ -119,7 +120,7 @@ def read_selection(release: Release, literals: Any, what: str = "A query") -> di
     selection = {}
     for column, value in sorted(zip(positions, literals.values(), strict=True)):
         with _naming_column(release, column):
-            selection[column] = mask_of(release.domain.with_target[column], value)
+            selection[column] = mask_of(*_described(release, column), value)
     return selection
 
 
@@ -210,8 +211,12 @@ def _cells(release: Release, columns: Ints, values: np.ndarray) -> Ints:
     cells = np.empty(len(values), dtype=np.int64)
     for (column,), rows in group_rows(columns[:, None]):
         with _naming_column(release, column):
-            cells[rows] = cells_of(release.domain.with_target[column], values[rows])
+            cells[rows] = cells_of(*_described(release, column), values[rows])
     return cells
+
+
+def _described(release: Release, column: int) -> tuple[ColumnDomain, Profile]:
+    return release.domain.with_target[column], release.domain.profile(column)
 
 
 @contextmanager

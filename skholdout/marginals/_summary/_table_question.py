@@ -11,7 +11,7 @@ from skholdout.marginals._domain import Bins
 from skholdout.marginals._inference import Selection
 from skholdout.marginals._measure import Release
 from skholdout.marginals._summary._answers import MAX_TABLE_CELLS
-from skholdout.marginals._summary._frames import FRAMES, Coded, build_table, require_container
+from skholdout.marginals._summary._frames import Coded, build_table, frame_kind
 from skholdout.marginals._summary._queries import (
     column_names,
     nest,
@@ -19,7 +19,7 @@ from skholdout.marginals._summary._queries import (
     read_selection,
     require_answerable,
 )
-from skholdout.marginals._summary._set_answers import SetAnswers
+from skholdout.marginals._summary._whole_table import WholeTable
 
 _RESULTS = ("value", "low", "high")
 
@@ -45,12 +45,9 @@ class TableQuestion:
                 "for fewer columns."
             )
 
-    def frame(self, answers: SetAnswers, counts: bool, container: Any) -> Any:
+    def frame(self, answers: WholeTable, counts: bool, container: Any) -> Any:
         """Return one row for each cell that ``given`` allows, with the last column the fastest."""
-        if container is None:
-            fitted_on = self._release.record.container
-            container = fitted_on if fitted_on in FRAMES else "pandas"
-        require_container(container, FRAMES)
+        container = frame_kind(container, self._release.record.container)
         if counts:
             answer = answers.count(self.inner)
         else:
