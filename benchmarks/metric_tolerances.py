@@ -4,7 +4,6 @@ import warnings
 
 import numpy as np
 from scipy.special import expit, softmax
-from skholdout.model_selection._models import Trial
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import cohen_kappa_score, make_scorer
 

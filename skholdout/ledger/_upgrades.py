@@ -25,12 +25,12 @@ def upgraded_account(account: Account) -> Account:
         learned = {"has_looked": True} if state["transcript"]["n_certificates"] else {}
         calls = state["experience"].get("calls")
         state["experience"] = learned | ({"calls": calls} if calls else {})
-    return replace(account, identity=_without(account.identity, "id_labels"), state=state)
+    return replace(account, identity=_without_labels(account.identity), state=state)
 
 
 def upgraded_entry(entry: Record) -> Record:
     """Also drop what may give away a label or a secret: hashed labels by id, and free text."""
-    entry = _without(entry, "id_labels")
+    entry = _without_labels(entry)
     if entry.get("kind") == "answer":
         # Format 1 spent a share on each answer, which its two ends divided.
         allowance = entry.pop("log_allowance", 0.0) - math.log(2)
@@ -82,5 +82,9 @@ def _shown_option(found: re.Match[str]) -> str:
     return f"{name}=..." if name else "..."
 
 
-def _without(record: Record, field: str) -> Record:
-    return {name: value for name, value in record.items() if name != field}
+def _without_labels(record: Record) -> Record:
+    """Keep which ids a record watched, and drop their labels."""
+    record = dict(record)
+    if watched := record.pop("id_labels", None):
+        record["ids"] = b"".join(int(key, 16).to_bytes(8, "little") for key in watched).hex()
+    return record

@@ -167,6 +167,8 @@ class Inquiry:
         return certificate_of(entry, self._seal.account, self._state)
 
     def preview(self, claim: Claim, look: Look, threshold: float | None) -> Preview:
+        if self._state.closed:  # so that a script that ends with final=True can be run again
+            return Preview(math.inf, None, math.inf)
         self._state.refuse_if_halted()
         # With no threshold, the gain is the least by which the score must exceed one.
         threshold = claim.forecasts[0].score if threshold is None else threshold

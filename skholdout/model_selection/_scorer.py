@@ -343,7 +343,7 @@ class GuessAndCheckScorer(StablePickle):
     ) -> Preview:
         """Return how wide a certificate would be, and what gain a check could confirm.
 
-        It touches no sealed row, and costs nothing.
+        It touches no sealed row, and costs nothing. On a closed account both are infinite.
 
         Parameters
         ----------

@@ -106,9 +106,7 @@ def test_the_holdout_reaches_each_worker_once(client, cluster, postgres_address)
 
     assert search.cv.status().n_queries == 24
     assert max(client.run(n_collections).values()) == 1
-    assert (
-        sum(sizes) / 24 < 0.1 * search.cv._shared.seal.contents().holdout.n_rows * rows[0][0].nbytes
-    )
+    assert sum(sizes) / 24 < 0.1 * 20_000 * rows[0][0].nbytes
 
 
 @pytest.mark.parametrize("name", ["study.db", None])

@@ -6,6 +6,7 @@ from scipy.stats import binom, binomtest
 from sklearn.model_selection import GridSearchCV, ShuffleSplit
 
 from skholdout import GuessAndCheckScorer, ReusableHoldoutCV
+from skholdout._holdout import _check, _step
 from skholdout._holdout._account import Part
 from skholdout._holdout._step import Look
 from skholdout.accounting import Wealth
@@ -15,6 +16,16 @@ from tests.model_selection.studies import Vote
 N_CLASSIFIERS, N_HOLDOUT = 40, 300
 COLUMNS = np.eye(N_CLASSIFIERS)
 NO_TIES = np.random.default_rng(0).uniform(1, 1.01, N_CLASSIFIERS)
+
+
+@pytest.fixture(autouse=True)
+def _guesses_stay_where_the_analyst_puts_them(monkeypatch):
+    """Coverage must not rest on moving or widening a guess after a correction."""
+    for module in (_step, _check):
+        monkeypatch.setattr(
+            module, "remembered", lambda c, _: (c.forecasts[0], c.forecasts[0].score)
+        )
+    monkeypatch.setattr(_step, "_MOST_STRETCHES", 0)
 
 
 class Ranker(Vote):
@@ -37,17 +48,18 @@ def by_search(scorer, models, X_dev, y_dev):
 
 
 def by_certificates(scorer, models, *_):
-    """Work out each step from the history, and guess so that its confirmation ends at one half."""
+    """Work out each step from the history, and guess so that it is confirmed up to one half."""
     holdout, scores = scorer.cv._shared.seal.contents().holdout, []
     scorer.certify(Ranker(NO_TIES).fit())  # the one precise look
+
+    def miss(guess):
+        inquiry, claim = scorer._claim([models[0]], guess=guess)
+        request, state = inquiry.request([claim], False), holdout.account.state()
+        (grid,) = holdout._step(request, state, Look.CONFIRM, Part.ALL).options[0].grids
+        return abs(grid.scale.inverse(grid.scale(grid.guess) + grid.margin * grid.error) - 0.46)
+
+    guess = min(np.arange(0.1, 0.5, 0.01), key=miss)
     for model in models:
-        state, guess = holdout.account.state(), 0.5
-        for _ in range(3):
-            inquiry, claim = scorer._claim([model], guess=guess)
-            step = holdout._step(inquiry.request([claim], False), state, Look.CONFIRM, Part.ALL)
-            (grid,) = step.options[0].grids
-            edge = grid.scale.inverse(grid.scale(grid.guess) + grid.margin * grid.error)
-            guess = float(np.clip(guess + 0.5 - edge, 0.01, 0.99))
         scorer.certify(model, guess=guess)
         scores.append(float(holdout.account.entries()[-1]["symbols"][0] != 0))
     return scores
@@ -85,7 +97,7 @@ def any_statement_misses(route, scoring, seed):
     scorer = GuessAndCheckScorer(cv, scoring, tolerance=0.01, max_wrong=None)
     model = majority_of_the_lucky(route(scorer, [Ranker(c).fit() for c in COLUMNS], *development))
     passed = scorer.check(model, at_least=0.5, guess=0.9).passed
-    assert scorer.certify(model, final=True).reason is None
+    assert scorer.certify(model, guess=0.62, final=True).reason is None
     history = cv.history()
     promised = history["guaranteed"] & (history["confidence_level"] >= 0.95)
     return passed or ((history["low"] > 0.5) | (history["high"] < 0.5))[promised].any()

@@ -230,7 +230,7 @@ def _earlier_use(
         ):
             reasons.append(compromise(account, other.name, seen=False))
         elif split.id_hashes is not None and any(
-            record["first_row_number"] is None and _records.knows_ids(record, split.id_hashes)
+            record.get("first_row_number") is None and _records.knows_ids(record, split.id_hashes)
             for record in past.records[-1:]
             if "ids" in record
         ):

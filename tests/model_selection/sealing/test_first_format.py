@@ -102,11 +102,10 @@ def test_another_seed_is_refused_and_other_columns_do_not_hide_it(ledger, seen):
     assert seal(ledger, pd.DataFrame({"new": X["b"] ** 2}), y, name="new", random_state=1).reasons
 
 
-def test_ids_continue_in_another_order_and_advise_one_seal_with_the_old_labels(ledger, seen):
+def test_ids_continue_in_another_order_and_with_other_labels(ledger, seen):
     (X, y), ids = table("ids"), WAYS["ids"]["ids"]
-    with pytest.raises(HoldoutMisuseError, match="seal it once as it was"):
-        seal(ledger, X, np.log(y), name="ids", ids=ids)
     assert seal(ledger, X[::-1][["a"]], y[::-1], name="ids", ids=ids[::-1]).seen == seen["ids"]
+    assert seal(ledger, X, np.log(y), name="ids", ids=ids).seen == seen["ids"]
 
 
 def test_respelt_ids_are_named_as_the_cause(ledger, seen):
