@@ -14,8 +14,6 @@ from skholdout.marginals._measure import Workload, require_summable
 _LEAST_DELTA = 1e-280  # A threshold's part of it must still be a normal float.
 
 
-
-
 def cost_with_thresholds(cost: PrivacyCost, draft: DomainDraft) -> PrivacyCost:
     if draft.thresholded and cost.delta < _LEAST_DELTA:
         names = [draft.schema.names_with_target[position] for position in draft.thresholded]
@@ -68,7 +66,9 @@ def require_sums(draft: DomainDraft, source: Source, columns: tuple[int, ...]) -
     require_summable(draft.smallest_domain, set(columns) & draft.listed.keys(), names)
     for column in set(columns) - draft.listed.keys():
         is_read_as_bins = isinstance(draft.columns[column], PrivateBins)
-        if types[column].scale == "date" or (types[column].scale == "category" and not is_read_as_bins):
+        if types[column].scale == "date" or (
+            types[column].scale == "category" and not is_read_as_bins
+        ):
             raise InvalidParameterError(
                 f"sums names {names[column]!r}, which holds dates, text or categories. If they "
                 "spell numbers, give it Bins or PrivateBins() in `domain`."

@@ -10,14 +10,19 @@ from sklearn.utils.validation import validate_data
 
 from skholdout.marginals._arguments import listing
 from skholdout.marginals._data import CodedRows, as_container, discretise_blocks
-from skholdout.marginals._domain import Categories
+from skholdout.marginals._domain import Categories, Domain
 from skholdout.marginals._measure import declares_complete
 
 _FEWEST_ROWS_TO_JUDGE = 10
 
 
-def coded_rows(estimator: Any, X: Any) -> tuple[Iterator[CodedRows], int]:
-    """Check the columns of some rows, and return their cells in blocks, and their number."""
+def coded_rows(
+    estimator: Any, X: Any, cells: Domain | None = None
+) -> tuple[Iterator[CodedRows], int]:
+    """Check the columns of some rows, and return their cells in blocks, and their number.
+
+    ``cells`` may cut the bins of the estimator's summary finer.
+    """
     if others := [name for name in (estimator._target_column, estimator._group_column) if name]:
         frame = nw.from_native(X, pass_through=True)
         if isinstance(frame, nw.DataFrame):
@@ -35,7 +40,7 @@ def coded_rows(estimator: Any, X: Any) -> tuple[Iterator[CodedRows], int]:
 
     def blocks() -> Iterator[CodedRows]:
         unlisted = np.zeros(len(names), np.int64)
-        for block in discretise_blocks(X, domain, positions=features, declared=declared):
+        for block in discretise_blocks(X, cells or domain, positions=features, declared=declared):
             unlisted += block.unlisted
             yield block
         most = np.flatnonzero(2 * unlisted > max(table.n_rows, _FEWEST_ROWS_TO_JUDGE))

@@ -150,7 +150,9 @@ def _says_nothing(cells: ColumnDomain) -> bool:
     return isinstance(cells, Categories) and set(cells.values) <= {OTHER, None}
 
 
-def _amounts(table: PrivateTable[ExactCounts], draft: DomainDraft, n_units: float) -> dict[int, float]:
+def _amounts(
+    table: PrivateTable[ExactCounts], draft: DomainDraft, n_units: float
+) -> dict[int, float]:
     """Return what one histogram of values may cost in each column. Few columns get more each."""
     budget, target = table.remaining, draft.schema.n_features
     n_measured = sum(cells is not ONE_CELL for cells in draft.columns)

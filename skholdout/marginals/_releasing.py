@@ -39,7 +39,9 @@ Parameters = Mapping[str, Any]
 def draft_domain(asked: Parameters, source: Source) -> tuple[DomainDraft, Source]:
     """Return the cells that are known, and the source with only the measured columns."""
     draft = resolve_domain(source.schema, asked["domain"], asked["target_domain"], asked["n_bins"])
-    measured = Workload.of(draft.smallest_domain, asked["order"], asked["marginals"]).measured_columns
+    measured = Workload.of(
+        draft.smallest_domain, asked["order"], asked["marginals"]
+    ).measured_columns
     return draft.measuring(measured), source.reading(measured)
 
 
@@ -50,11 +52,13 @@ def make_release(
     check: Callable[[Workload, Domain], None] | None = None,
     check_first: Callable[[Workload, DomainDraft], None] | None = None,
     adapt: Callable[[DomainDraft, Design, float], tuple[DomainDraft, Design]] | None = None,
+    require: Callable[[Domain], None] | None = None,
 ) -> Release:
     """Refuse all that can be refused, charge the budget, find the cells and measure.
 
     ``check`` refuses a domain that is too large, and ``check_first`` a draft, before the charge.
     ``adapt`` may change the draft and the design, given the rows over the noise in one count.
+    ``require`` ends a fit whose cells turn out to be of no use.
     """
     cost, bits = PrivacyCost(asked["epsilon"], asked["delta"]), RandomBits(asked["random_state"])
     unit = PrivacyUnit.of(asked["max_rows_per_group"], groups is not None, name_of(groups))
@@ -93,4 +97,6 @@ def make_release(
         draft, design = adapt(draft, design, n_rows / whole.deviation)
     n_units = (n_rows or 1) / (unit.max_rows_per_group or 1)
     domain = find_domain(table, draft, n_units, lambda cells: design.planner(cells, least))
+    if require is not None:
+        require(domain)
     return measure_marginals(table, design, domain, draft.schema.target_name)

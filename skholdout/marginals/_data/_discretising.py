@@ -224,7 +224,10 @@ class Discretiser:
         strays, unlisted = {}, np.zeros(self._width, np.int64)
         last_beyond = np.full(n_rows, -1)
         for discretiser, places, column in self._batches(columns, n_rows):
-            cells, positions = discretiser(column).reshape(len(places), n_rows), self._positions[places]
+            cells, positions = (
+                discretiser(column).reshape(len(places), n_rows),
+                self._positions[places],
+            )
             size = discretiser.no_cell
             for place in np.flatnonzero(cells.max(axis=1, initial=0) >= size).tolist():
                 position, rows = int(positions[place]), np.flatnonzero(cells[place] >= size)

@@ -138,7 +138,6 @@ class DomainDraft:
             )
 
 
-
 def resolve_domain(schema: Schema, domain: Any, target_domain: Any, n_bins: int) -> DomainDraft:
     """Return the cells that the arguments and the columns' types give."""
     if not is_whole(n_bins) or not 2 <= n_bins <= MAX_FOUND_BINS:

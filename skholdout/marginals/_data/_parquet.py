@@ -86,9 +86,7 @@ class _Piece:
             for batch in reader.iter_batches(
                 block_rows, self.row_groups, stored, use_threads=False
             ):
-                chunk = Chunk.of_some_columns(
-                    file.completed(batch), schema.target_column, schema
-                )
+                chunk = Chunk.of_some_columns(file.completed(batch), schema.target_column, schema)
                 rows, start = slice(start, start + len(batch)), start + len(batch)
                 yield chunk if self.kept is None else replace(chunk, kept=self.kept[rows])
 

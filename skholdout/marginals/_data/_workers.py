@@ -40,7 +40,9 @@ def add_results(
 
 def _results(tasks: Sequence[Any], n_jobs: int | None, prefer: str, length: int) -> Iterator[Any]:
     # Processes are joblib's default. Asking for them would clash with a need for shared memory.
-    options = {"n_jobs": n_jobs, "batch_size": 1} | ({"prefer": prefer} if prefer == "threads" else {})
+    options = {"n_jobs": n_jobs, "batch_size": 1} | (
+        {"prefer": prefer} if prefer == "threads" else {}
+    )
     try:
         parallel = Parallel(return_as="generator_unordered", **options)
     except ValueError:  # This backend returns its results all at once, so bound their number.

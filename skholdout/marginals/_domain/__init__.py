@@ -8,6 +8,7 @@ from skholdout.marginals._domain._cells import (
     bin_number,
     column_domain,
     find_cell,
+    with_edges,
 )
 from skholdout.marginals._domain._dates import (
     datetime64_seconds,
@@ -40,20 +41,17 @@ from skholdout.marginals._domain._values import OTHER, UNREADABLE, Plain, as_flo
 
 __all__ = [
     "ALL_POWERS_OF_TEN",
-    "OTHER",
-    "Kind",
-    "Profile",
-    "Scale",
-    "ValueType",
     "MAX_CELLS",
     "MAX_COLUMNS",
     "MAX_FOUND_BINS",
+    "OTHER",
     "POWERS_OF_TEN",
     "UNREADABLE",
     "Bins",
     "Categories",
     "ColumnDomain",
     "Domain",
+    "Kind",
     "Name",
     "NoisyHistogram",
     "NumberLine",
@@ -62,6 +60,9 @@ __all__ = [
     "PrivateByType",
     "PrivateCategories",
     "PrivateCells",
+    "Profile",
+    "Scale",
+    "ValueType",
     "as_float",
     "bin_number",
     "column_domain",
@@ -73,4 +74,5 @@ __all__ = [
     "seconds_datetime64",
     "spelled",
     "timedelta64_seconds",
+    "with_edges",
 ]

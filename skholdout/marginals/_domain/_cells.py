@@ -331,16 +331,23 @@ def with_missing_cell(cells: ColumnDomain) -> ColumnDomain:
     """Return the cells with one more, for missing values. They must have none."""
     if isinstance(cells, Categories):
         return Categories([*cells.values, None])
-    wider = Bins(cells.edges, missing=True)
-    vars(wider)["dates"] = cells.dates
-    return wider
+    return with_edges(cells, cells.edges, missing=True)
+
+
+def with_edges(bins: Bins, edges: Iterable[float], missing: bool = False) -> Bins:
+    """Return bins of the same kind with other edges, which for dates are in seconds."""
+    other = Bins(list(edges), missing=bins.missing or missing)
+    vars(other)["dates"] = bins.dates
+    return other
 
 
 def column_domain(spec: Any, where: str = "the column") -> ColumnDomain:
     """Return the cells that a list of categories or a ``Bins`` describes."""
     if isinstance(spec, Bins | Categories):
         return spec
-    if isinstance(spec, PrivateCells) or (isinstance(spec, str) and spec in ("private", "observed")):
+    if isinstance(spec, PrivateCells) or (
+        isinstance(spec, str) and spec in ("private", "observed")
+    ):
         raise InvalidParameterError(
             f"The cells of {where} can be found only by a fit, from a table. Here, give "
             "categories or Bins of about the number that you expect."

@@ -87,7 +87,8 @@ class NumberLine:
         for gap in np.flatnonzero(np.diff(old) > 1):
             parts = slice(2 * old[gap] + 1, 2 * old[gap + 1])
             spread = 0 if has_room[old[gap]] else 1
-            rows[parts] = _shared_out(self._after[gap], counts[parts] * 1.0, noisy, spread)
+            joins = self._after[gap - 1] > 0, self._after[gap + 1] > 0
+            rows[parts] = _shared_out(self._after[gap], counts[parts] * 1.0, noisy, spread, joins)
         self.points, self._at, self._after, self._noise = points, rows[0::2], rows[1::2], noisy
 
     def _has_room(self, points: Floats) -> np.ndarray:
@@ -158,16 +159,26 @@ def _next_digits(left: float, right: float) -> list[float]:
     return [float(f"{cut:.13g}") for cut in cuts]
 
 
-def _shared_out(total: float, noisy_parts: Floats, noisy: NoisyHistogram, spread: int) -> Floats:
+def _shared_out(
+    total: float, noisy_parts: Floats, noisy: NoisyHistogram, spread: int, joins: tuple[bool, bool]
+) -> Floats:
     """Estimate a gap's parts, which are gaps and points in turn, from their noisy counts.
 
     Rows that no part clearly holds go to the gaps if ``spread`` is 0, and to the points if it is 1.
+    They keep to one stretch, which reaches each side that ``joins`` a gap with rows.
     """
     rows = np.where(noisy_parts > noisy.clear(3.5), noisy_parts, 0.0)
     if spread:
         rows[0::2] = 0
     rest = total - rows.sum()
-    unclear = np.flatnonzero(rows[spread::2] == 0) * 2 + spread
+    gains = np.r_[0, np.cumsum(noisy_parts[spread::2] - noisy.clear(0.8))]
+    stretches = np.where(np.tri(len(gains), dtype=bool), -np.inf, gains - gains[:, None])
+    if joins[0]:
+        stretches[1:] = -np.inf
+    if joins[1]:
+        stretches[:, :-1] = -np.inf
+    start, stop = np.unravel_index(stretches.argmax(), stretches.shape)
+    unclear = (start + np.flatnonzero(rows[spread::2][start:stop] == 0)) * 2 + spread
     # The unclear parts measure the rest again. The two readings are weighted by inverse variance.
     precisions = 1 / (1 + np.count_nonzero(rows)), 1 / max(np.count_nonzero(rows == 0), 1)
     rest = np.average([rest, noisy_parts[rows == 0].sum()], weights=precisions)
@@ -176,6 +187,8 @@ def _shared_out(total: float, noisy_parts: Floats, noisy: NoisyHistogram, spread
         ordered = np.sort(noisy_parts[unclear])[::-1]
         shift = ((ordered.cumsum() - rest) / np.arange(1, len(ordered) + 1)).max()
         rows[unclear] = np.maximum(noisy_parts[unclear] - shift, 0)
+        if len(unclear) < 3:  # The rest may lie further out, and must not pile up here.
+            rows[unclear] = np.minimum(rows[unclear], noisy.clear(3.5))
     return rows
 
 

@@ -83,5 +83,13 @@ class Scale:
         with np.errstate(all="ignore"):
             ratio = (right - inset) / (left + inset)
             is_decade = np.isfinite(ratio) & (ratio > 0) & (np.maximum(ratio, 1 / ratio) > 5)
-            values = np.where(is_decade, (left + inset) * ratio**part, values)
+            # The outermost one is a tail, and falls as a Pareto law of index 2.
+            ends_of_all = self.profile.pieces[0][0], self.profile.pieces[-1][1]
+            is_tail = np.where(left > 0, right == ends_of_all[1], left == ends_of_all[0])
+            is_tail &= len(self.profile.pieces) > 1
+            near, outward = np.where(left > 0, left, right), np.where(left > 0, part, 1 - part)
+            tail = near / np.sqrt(1 - outward * (1 - np.minimum(ratio, 1 / ratio) ** 2))
+            values = np.where(
+                is_decade, np.where(is_tail, tail, (left + inset) * ratio**part), values
+            )
         return values.clip(low, high)

@@ -157,5 +157,3 @@ def _column_from_json(record: Mapping[str, Any]) -> ColumnDomain:
     if "edges" in record:
         return Bins(values_from_json(record["edges"]), missing=record["missing"])
     return Categories(values_from_json(record["categories"]))
-
-

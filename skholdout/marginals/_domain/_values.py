@@ -20,7 +20,9 @@ OTHER = "<other>"
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,300}")
 _REAL = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)")
-_DURATION = re.compile(r"(?:(-?[0-9]{1,9}) days?, )?([0-9]{1,2}):([0-9]{2}):([0-9]{2}(?:\.[0-9]+)?)")
+_DURATION = re.compile(
+    r"(?:(-?[0-9]{1,9}) days?, )?([0-9]{1,2}):([0-9]{2}):([0-9]{2}(?:\.[0-9]+)?)"
+)
 _WORDS = {"true": True, "false": False, "nan": None}
 _MISSING_TYPES = {"NAType", "NaTType", "MaskedConstant"}
 

@@ -25,7 +25,9 @@ class JointModel:
     sees a very wide column's neighbouring cells merged, and they are told apart by their shares.
     """
 
-    def __init__(self, release: Release, estimator: TableEstimator) -> None:
+    def __init__(
+        self, release: Release, estimator: TableEstimator, with_triples: bool = True
+    ) -> None:
         lattice = release.plan.lattice
         self.columns = lattice.levels[1][:, 0]
         self._shares: dict[int, Floats] = {}
@@ -35,7 +37,7 @@ class JointModel:
 
         pairs, triples = (_informative_sets(release, length) for length in (2, 3))
         self._linked = np.unique(pairs)
-        triples = triples[np.isin(triples, self._linked).all(axis=1)]
+        triples = triples[np.isin(triples, self._linked).all(axis=1) & with_triples]
         if len(self._linked) > MAX_LINKED_COLUMNS:
             raise ValueError(
                 f"Synthetic rows can model at most {MAX_LINKED_COLUMNS:,} columns together, and "

@@ -71,7 +71,9 @@ class LatentClasses:
         self._model = Mixture.near_independence(slices, _CLASSES)
         for done in range(_ROUNDS):
             if done:
-                slices = slice_tables(lambda s: self._noisy_tables(s, weights), cells, levels, -np.inf)
+                slices = slice_tables(
+                    lambda s: self._noisy_tables(s, weights), cells, levels, -np.inf
+                )
             lengths = (slices.given >= 0).sum(axis=1)
             pull = _PRIOR_OBSERVATIONS * noise[lengths[-1]] / _CUSHION
             self._model = self._model.fitted(

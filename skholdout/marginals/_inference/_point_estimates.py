@@ -126,7 +126,9 @@ class TableEstimator:
             if (norm := other @ other) > 1e-6:
                 residual, (deviation,) = self._observe(pair[None])
                 reading = np.tensordot(other, residual[..., 0], (0, int(pair[0] == column))) / norm
-                readings.append((reading, deviation**2 / (1 - 1 / size) / (1 - 1 / len(other)) / norm))
+                readings.append(
+                    (reading, deviation**2 / (1 - 1 / size) / (1 - 1 / len(other)) / norm)
+                )
         residual, (deviation,) = self._observe(np.array([[column]]))
         variance, shares = deviation**2 / (1 - 1 / size), self._first_guess(column)
         pooled, deviations = pool_column(residual[:, 0], variance, shares, readings)
@@ -197,7 +199,6 @@ class TableEstimator:
 
     def _has_target(self, sets: Ints) -> Any:
         return sets[..., -1] >= self._release.plan.workload.n_features
-
 
     def _batch_spectrum(self, columns: Ints, kernel: Kernel) -> Spectrum:
         for column in set(columns.tolist()):

@@ -11,7 +11,7 @@ from scipy.special import ndtr, ndtri
 
 from skholdout.marginals._arrays import Floats
 
-_ROUNDS, _RIDGE = 8, 1e-3
+_ROUNDS, _RIDGE = 5, 1e-3
 _MOST_PREDICTORS, _MOST_VALUES, _MOST_CELLS_EACH = 256, 2**25, 32
 
 
@@ -37,11 +37,18 @@ def levels_in_bins(
     moments = scores @ scores.T / n_rows
     for _ in range(_ROUNDS):
         for place, (column, (below, above)) in enumerate(ends.items()):
-            precision = np.linalg.solve(moments + _RIDGE * np.eye(len(scores)), np.eye(len(scores))[place])
-            mean, spread = scores[place] - precision @ scores / precision[place], precision[place] ** -0.5
+            precision = np.linalg.solve(
+                moments + _RIDGE * np.eye(len(scores)), np.eye(len(scores))[place]
+            )
+            mean, spread = (
+                scores[place] - precision @ scores / precision[place],
+                precision[place] ** -0.5,
+            )
             low, high = (ndtri(end) for end in (below, above))
             a, b = ndtr((low - mean) / spread), ndtr((high - mean) / spread)
-            drawn = mean + spread * ndtri(np.clip(a + rng.random(n_rows) * (b - a), 1e-12, 1 - 1e-12))
+            drawn = mean + spread * ndtri(
+                np.clip(a + rng.random(n_rows) * (b - a), 1e-12, 1 - 1e-12)
+            )
             levels[column] = _even(cells[column], drawn, rng)
             scores[place] = ndtri(below + levels[column] * (above - below))
             moments[place] = moments[:, place] = scores @ scores[place] / n_rows

@@ -3,8 +3,6 @@
 from skholdout.marginals._measure._budget import PrivacyBudget, charge_fit
 from skholdout.marginals._measure._degree_choice import Planner, require_degree_within_order
 from skholdout.marginals._measure._design import Design, declares_complete, summed_columns
-from skholdout.marginals._measure._left_out import ErrorRates, LeftOut
-from skholdout.marginals._measure._sums import can_be_summed, require_summable, sums_workload
 from skholdout.marginals._measure._error_model import (
     CONJUNCTION_SHARE,
     SET_SHARE,
@@ -20,6 +18,7 @@ from skholdout.marginals._measure._lattice import (
     group_rows,
     offsets_of,
 )
+from skholdout.marginals._measure._left_out import ErrorRates, LeftOut
 from skholdout.marginals._measure._measuring import measure_marginals
 from skholdout.marginals._measure._plan import POLYNOMIALS, SUM_STEPS, Plan, Summed
 from skholdout.marginals._measure._polynomial import (
@@ -44,6 +43,7 @@ from skholdout.marginals._measure._refinement import (
 )
 from skholdout.marginals._measure._release import Release
 from skholdout.marginals._measure._release_plan import ReleasePlan, plan_release
+from skholdout.marginals._measure._sums import can_be_summed, require_summable, sums_workload
 from skholdout.marginals._measure._workload import MAX_RELEASE_CELLS, MAX_RELEASE_SETS, Workload
 
 __all__ = [
@@ -54,18 +54,12 @@ __all__ = [
     "ROW_COUNT_SHARE",
     "SET_SHARE",
     "SUM_STEPS",
-    "Summed",
     "Design",
-    "declares_complete",
-    "summed_columns",
-    "ErrorRates",
-    "LeftOut",
-    "can_be_summed",
-    "require_summable",
-    "sums_workload",
     "ErrorModel",
+    "ErrorRates",
     "ExactCounts",
     "FitRecord",
+    "LeftOut",
     "Measurement",
     "Plan",
     "Planner",
@@ -76,9 +70,12 @@ __all__ = [
     "Release",
     "ReleasePlan",
     "RowBudget",
+    "Summed",
     "Workload",
     "block_positions",
+    "can_be_summed",
     "charge_fit",
+    "declares_complete",
     "distinct_rows",
     "elementary_symmetric",
     "exact_polynomial",
@@ -93,6 +90,9 @@ __all__ = [
     "plan_release",
     "refinement_plan",
     "require_degree_within_order",
+    "require_summable",
     "rows_to_plan_for",
+    "summed_columns",
+    "sums_workload",
     "threshold",
 ]

@@ -18,6 +18,8 @@ from skholdout.marginals._measure._workload import Workload
 MAX_AUTO_CELLS = 2**25
 MAX_AUTO_SETS = 2**20
 REFINEMENT_BUDGET = 0.13
+# For the rows, the target, a feature, a feature and the target, a pair, and a pair and the target.
+_PREDICTION_SHARES = (0.005, 0.015, 0.08, 0.45, 0.35, 0.1)
 
 
 class Stages(NamedTuple):
@@ -63,6 +65,8 @@ class Planner:
         """
         n_rows, order = max(n_rows, 1), self.workload.order
         plan = self._best_degree(n_rows)
+        if self._for_prediction:
+            return Stages(_favour_the_target(plan, self._budget.amount))
         if not self.is_automatic or self.polynomial != "optimal" or max(self.workload.sizes) <= 2:
             return Stages(plan)
         try:
@@ -165,6 +169,21 @@ def _favour_pairs(plan: Plan, n_rows: int, budget: float, refined: bool) -> Plan
     if plan.degree > 1:
         emphasis[lattice.span(1)] = 1 - 0.55 * extent
     return reweighted(plan, emphasis, budget)
+
+
+def _favour_the_target(plan: Plan, budget: float) -> Plan:
+    """Give most to each feature's table with the target, on which an additive model rests.
+
+    The pairs of features only tell it which of them say the same thing.
+    """
+    lattice = plan.lattice
+    has_target = np.concatenate(
+        [(s == plan.workload.n_features).any(axis=1) for s in lattice.levels]
+    )
+    kinds = 2 * np.repeat(range(len(lattice.levels)), np.diff(lattice.starts)) - has_target
+    own = plan.costs / plan.noise
+    totals = np.maximum(np.bincount(kinds, own), 1e-300)
+    return reweighted(plan, (np.array(_PREDICTION_SHARES)[: len(totals)] / totals)[kinds], budget)
 
 
 def _table_noise(plan: Plan, n_rows: int) -> Floats:

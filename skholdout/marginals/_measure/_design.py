@@ -15,6 +15,7 @@ from skholdout.marginals._measure._workload import Workload
 _LEFT_OUT_SHARES = {False: 0.075, True: 0.04}
 WARNING_SHARE = 0.01
 SUMS_SHARE = 0.65
+_MOST_MODEL_CELLS = 2**21
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,10 @@ class Design:
     check: Callable[[Workload, Domain], None] | None = None
 
     def workload(self, domain: Domain) -> Workload:
-        return Workload.of(domain, self.order, self.marginals)
+        workload = Workload.of(domain, self.order, self.marginals)
+        if self.for_prediction and workload.release_size(workload.order)[1] > _MOST_MODEL_CELLS:
+            return Workload.of(domain, 1, None)
+        return workload
 
     def planner(self, domain: Domain, budget: RowBudget) -> Planner:
         """Return the planner of the tables, or raise ``ValueError`` if they are too large."""

@@ -31,7 +31,6 @@ from skholdout.marginals._measure._plan import Plan
 from skholdout.marginals._measure._workload import Workload
 from skholdout.noise import RandomBits
 
-
 _DROPPED_PER_KEPT = 3
 _NO_DOMAIN = Domain((0,), (ONE_CELL,))
 

@@ -135,11 +135,15 @@ class Plan:
         return offsets_of(self.lengths)
 
     @property
+    def costs(self) -> NDArray:
+        """One row's effect on each set: an L1 norm if ``pure``, else a squared L2 norm."""
+        return _over_axes(self.lattice, self.basis, self.pure, "cost")
+
+    @property
     def spent(self) -> float:
         """The privacy cost: epsilon if ``pure``, else rho."""
-        cost = _over_axes(self.lattice, self.basis, self.pure, "cost")
         reach = 1 if self.summed is None else self.summed.reach
-        return float((cost / self.noise).sum()) * (reach if self.pure else reach**2 / 2)
+        return float((self.costs / self.noise).sum()) * (reach if self.pure else reach**2 / 2)
 
     @cached_property
     def noise_variance(self) -> Floats:
@@ -223,7 +227,7 @@ def plan_for_cells(workload: Workload, pure: bool, budget: float) -> Plan:
 
 def reweighted(plan: Plan, emphasis: Floats, budget: float) -> Plan:
     """Return the plan with each set's share multiplied by its emphasis, for a new budget."""
-    cost = _over_axes(plan.lattice, plan.basis, plan.pure, "cost")
+    cost = plan.costs
     return replace(plan, noise=_noise_for(cost, emphasis * cost / plan.noise, plan.pure, budget))
 
 

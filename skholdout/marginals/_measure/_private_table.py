@@ -170,7 +170,6 @@ class PrivateTable(Generic[CountsType]):
         """Put a warning on the record. It must follow from noisy values alone."""
         self._record = replace(self._record, warnings=(*self._record.warnings, text))
 
-
     def histograms(
         self: "PrivateTable[ExactCounts]",
         asked: Mapping[int, tuple[Histogram, float]],
@@ -205,7 +204,6 @@ class PrivateTable(Generic[CountsType]):
         """Read the cells that a draft lacks. This is NOT private, and the record says so."""
         self._record = replace(self._record, leaked_columns=draft.unresolved)
         return self._counts.read_cells(draft)
-
 
     @property
     def can_reread(self: "PrivateTable[ExactCounts]") -> bool:
@@ -245,7 +243,6 @@ class PrivateTable(Generic[CountsType]):
     def _noise(self, level: Any, lengths: Any) -> Ints:
         sample = discrete_laplace if self._remaining.pure else discrete_gaussian
         return sample(level, lengths, self._bits)
-
 
     def _threshold(self, level: float, share: float) -> float:
         """Spend some delta, and return a noisy count that one unit passes with at most that."""

@@ -16,10 +16,10 @@ from skholdout.marginals._measure._design import (
     left_out_cost,
     summed_columns,
 )
-from skholdout.marginals._measure._left_out import ErrorRates, LeftOut
-from skholdout.marginals._measure._sums import require_summable, sum_plans
 from skholdout.marginals._measure._error_model import ErrorModel
+from skholdout.marginals._measure._left_out import ErrorRates, LeftOut
 from skholdout.marginals._measure._private_table import RowBudget
+from skholdout.marginals._measure._sums import require_summable, sum_plans
 from skholdout.marginals._measure._workload import Workload
 
 

@@ -5,7 +5,9 @@ from skholdout.marginals._summary._archive import File, read_archive, write_arch
 from skholdout.marginals._summary._base_summary import BaseSummary
 from skholdout.marginals._summary._cell_sets import Between, Not
 from skholdout.marginals._summary._marginal_summary import MarginalSummary
+from skholdout.marginals._summary._plot import as_text
 from skholdout.marginals._summary._queries import Estimate
+from skholdout.marginals._summary._typed_values import class_labels
 
 __all__ = [
     "MAX_TABLE_CELLS",
@@ -15,7 +17,9 @@ __all__ = [
     "File",
     "MarginalSummary",
     "Not",
+    "as_text",
     "batches",
+    "class_labels",
     "read_archive",
     "write_archive",
 ]

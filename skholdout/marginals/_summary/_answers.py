@@ -164,8 +164,6 @@ class Answers:
         return self.tables(sets).value if sets.shape[1] <= 6 else self._estimator.tables(sets)
 
 
-
-
 def _allowed(interval: LinearInterval, bound: Floats | float) -> tuple[Floats, Floats]:
     """Return the values in the interval that are within the error bound of all of it."""
     high = np.minimum(interval.high, interval.low + bound)

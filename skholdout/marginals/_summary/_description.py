@@ -32,8 +32,12 @@ def describe(answers: WholeTable, columns: Any, by: Any, container: Any) -> Any:
     for column in described:
         statistics = dict(_statistics(answers, column, given))
         # The answers have their axes in the order of the table's columns.
-        block = np.array([[part[tuple(places[np.argsort(groups)])] for part in map(np.asarray, a)]
-                          for a in statistics.values()]).reshape(len(statistics), 3, -1)
+        block = np.array(
+            [
+                [part[tuple(places[np.argsort(groups)])] for part in map(np.asarray, a)]
+                for a in statistics.values()
+            ]
+        ).reshape(len(statistics), 3, -1)
         parts.append(block.transpose(2, 0, 1).reshape(-1, 3))
         keys += [(names[column], g, name) for g in range(places.shape[1]) for name in statistics]
     own_names, group_numbers, statistic_names = zip(*keys, strict=True)
@@ -66,7 +70,9 @@ def _columns(answers: WholeTable, columns: Any, groups: Sequence[int]) -> list[i
     return found
 
 
-def _statistics(answers: WholeTable, column: int, given: Selection) -> Iterator[tuple[str, Estimate]]:
+def _statistics(
+    answers: WholeTable, column: int, given: Selection
+) -> Iterator[tuple[str, Estimate]]:
     release = answers.release
     if column in given:
         name = column_names(release)[column]

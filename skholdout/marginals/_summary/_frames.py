@@ -33,8 +33,6 @@ def require_container(container: Any, allowed: tuple[str, ...]) -> None:
         ) from error
 
 
-
-
 def frame_kind(container: Any, fitted_on: str) -> str:
     """Return the kind of frame asked for, or else the kind that was fitted on, or pandas."""
     if container is None:

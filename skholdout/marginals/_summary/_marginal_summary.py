@@ -13,6 +13,8 @@ from skholdout.exceptions import InvalidParameterError
 from skholdout.marginals._domain import OTHER, Name, seconds_datetime64
 from skholdout.marginals._inference import JointModel, TableEstimator
 from skholdout.marginals._summary._contents import SummaryContents
+from skholdout.marginals._summary._description import describe
+from skholdout.marginals._summary._numbers import Numbers
 from skholdout.marginals._summary._plot import MAX_BARS, plot_table
 from skholdout.marginals._summary._queries import (
     Estimate,
@@ -26,8 +28,6 @@ from skholdout.marginals._summary._sampling import synthetic_rows
 from skholdout.marginals._summary._set_answers import is_measured
 from skholdout.marginals._summary._table_question import TableQuestion
 from skholdout.marginals._summary._whole_table import WholeTable
-from skholdout.marginals._summary._numbers import Numbers
-from skholdout.marginals._summary._description import describe
 
 
 class MarginalSummary(SummaryContents):
@@ -270,7 +270,11 @@ class MarginalSummary(SummaryContents):
         return question.frame(answers, _flag("counts", counts), container)
 
     def mean(
-        self, column: Name, *, given: Mapping[Any, Any] | None = None, confidence_level: float = 0.95
+        self,
+        column: Name,
+        *,
+        given: Mapping[Any, Any] | None = None,
+        confidence_level: float = 0.95,
     ) -> Estimate[float]:
         """Estimate the mean of a column's numbers or dates. Missing values are left out.
 
@@ -296,7 +300,11 @@ class MarginalSummary(SummaryContents):
         return _in_own_unit(numbers.mean(), numbers)
 
     def sum(
-        self, column: Name, *, given: Mapping[Any, Any] | None = None, confidence_level: float = 0.95
+        self,
+        column: Name,
+        *,
+        given: Mapping[Any, Any] | None = None,
+        confidence_level: float = 0.95,
     ) -> Estimate[float]:
         """Estimate the total of a column's numbers, which are clipped as for :meth:`mean`.
 
@@ -443,9 +451,7 @@ class MarginalSummary(SummaryContents):
             )
         if r is not None:
             r = _threshold(r, order + (self.target is not None))
-        return self._answers(confidence_level).error_bound(
-            order, r, _flag("negated", negated)
-        )
+        return self._answers(confidence_level).error_bound(order, r, _flag("negated", negated))
 
     def plot(
         self, columns: Sequence[Name], *, confidence_level: float = 0.95, ax: Any = None
@@ -493,7 +499,9 @@ class MarginalSummary(SummaryContents):
 
     def _numbers(self, column: Name, given: Any, level: float) -> Numbers:
         if not isinstance(column, str | int | np.integer):
-            raise InvalidParameterError(f"Name one column, not {column!r}. For several, use `describe`.")
+            raise InvalidParameterError(
+                f"Name one column, not {column!r}. For several, use `describe`."
+            )
         is_empty = given is None or (isinstance(given, Mapping) and not given)
         among = {} if is_empty else read_selection(self._release, given, "`given`")
         return Numbers(self._answers(level), int(read_columns(self._release, column)[0]), among)

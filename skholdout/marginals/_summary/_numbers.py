@@ -38,7 +38,9 @@ class Numbers:
                 "with Bins or PrivateBins() for it, or use `to_frame` for its categories."
             )
         if column in given and given[column] is None:
-            raise InvalidParameterError(f"{name!r} cannot be grouped by itself. Use another column.")
+            raise InvalidParameterError(
+                f"{name!r} cannot be grouped by itself. Use another column."
+            )
         self._answers, self._column, self._given, self.scale = answers, column, given, scale
         self._present = scale.present
         _, self._outer = nest(release, {column: scale.present}, given)
@@ -78,8 +80,11 @@ class Numbers:
     def sum(self) -> Estimate:
         mean, count = self.mean(), self.count()
         with np.errstate(invalid="ignore"):
-            ends = [np.nan_to_num(m * n, nan=0, posinf=np.inf, neginf=-np.inf)
-                    for m in (mean.low, mean.high) for n in (count.low, count.high)]
+            ends = [
+                np.nan_to_num(m * n, nan=0, posinf=np.inf, neginf=-np.inf)
+                for m in (mean.low, mean.high)
+                for n in (count.low, count.high)
+            ]
         value, linear = mean.value * count.value, mean.linear * count.linear
         product = Estimate(value, np.min(ends, 0), np.max(ends, 0), linear, np.nan * value)
         if self._measured is None:
@@ -103,7 +108,9 @@ class Numbers:
         for end in _thresholds(highs)[-2::-1]:
             high = np.where(self._share(highs > end).high < 1 - q, end, high)
         # Rare numbers have no place in the order, and so are taken to be like the others.
-        is_placed = self._present & ((lows > least) | (highs < greatest) | (self._present.sum() == 1))
+        is_placed = self._present & (
+            (lows > least) | (highs < greatest) | (self._present.sum() == 1)
+        )
         order = np.flatnonzero(is_placed if is_placed.any() else self._present)
         order = order[np.argsort(lows[order], kind="stable")]
         value = np.empty(shape)
@@ -167,7 +174,9 @@ class Numbers:
             nats = simultaneous_nats(part.plan.workload, log_rate, selection)
             noise, reach = RatioNoise(part.plan, selection, selection, nats), part.plan.summed.reach
             total = _linear_total(part, selection)
-            parts.append((total / reach, noise.margin() / reach, np.sqrt(noise.variance(0)) / reach))
+            parts.append(
+                (total / reach, noise.margin() / reach, np.sqrt(noise.variance(0)) / reach)
+            )
         return parts
 
 

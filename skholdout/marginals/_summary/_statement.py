@@ -24,9 +24,12 @@ def _paragraphs(release: Release, leaks: Sequence[str]) -> Iterator[tuple[str, s
     else:
         yield "Guarantee", f"This release is differentially private, with {terms}."
     unit = "one row" if cap is None else "all the rows with one id, or one row with no id"
-    yield "Unit", (
-        f"It protects {unit}. Two tables are neighbours if one has that and the other lacks it."
-        + " A person with several rows is protected less." * (cap is None)
+    yield (
+        "Unit",
+        (
+            f"It protects {unit}. Two tables are neighbours if one has that and the other lacks it."
+            + " A person with several rows is protected less." * (cap is None)
+        ),
     )
     zero_concentrated = f"discrete Gaussian, at rho={cost.epsilon_or_rho:.4g} in all (zCDP)"
     yield "Noise", f"Sampled exactly: {'discrete Laplace' if cost.pure else zero_concentrated}."
@@ -34,10 +37,13 @@ def _paragraphs(release: Release, leaks: Sequence[str]) -> Iterator[tuple[str, s
     yield "Budget", f"{shares}." if shares else "This file does not record how it was divided."
     yield from _cells(release)
     yield "Left out", _left_out(release)
-    yield "Scope", (
-        "It covers this fit alone, and all that is computed from its summary. Every other fit on "
-        "the same rows spends more. It does not cover transformed rows of the table, choices that "
-        "were made by looking at the table, or the time that the fit took."
+    yield (
+        "Scope",
+        (
+            "It covers this fit alone, and all that is computed from its summary. Every other fit on "
+            "the same rows spends more. It does not cover transformed rows of the table, choices that "
+            "were made by looking at the table, or the time that the fit took."
+        ),
     )
     for text in record.warnings:
         yield "Warning", text
@@ -49,7 +55,9 @@ def _cells(release: Release) -> Iterator[tuple[str, str]]:
     found = [names[p] for p in measured if domain.profile(p).found]
     not_given = {*map(str, found), *release.record.leaked_columns}
     given = [names[p] for p in measured if str(names[p]) not in not_given]
-    public = "The names and types of the columns, with the order of an ordered type, and all parameters."
+    public = (
+        "The names and types of the columns, with the order of an ordered type, and all parameters."
+    )
     if not domain.profiles:
         public += " This file does not record which cells were given, and which found privately."
     elif given:

@@ -12,15 +12,15 @@ from skholdout.marginals._measure import (
     POLYNOMIALS,
     FitRecord,
     LeftOut,
-    Summed,
-    can_be_summed,
-    sums_workload,
     Measurement,
     Plan,
     Release,
+    Summed,
     Workload,
+    can_be_summed,
     kept_cells,
     refinement_plan,
+    sums_workload,
 )
 from skholdout.marginals._summary._archive import Archive, File, read_archive, write_archive
 
@@ -68,7 +68,9 @@ def load_release(file: File) -> Release:
         if not (1 <= degree <= workload.order and 0 <= planned_rows <= MAX_ROWS):
             raise ValueError("its degree or its planned rows are out of range")
         entries = field("measurements", list)
-        if field("polynomial", str) not in POLYNOMIALS or any(e["basis"] not in _BASES for e in entries):
+        if field("polynomial", str) not in POLYNOMIALS or any(
+            e["basis"] not in _BASES for e in entries
+        ):
             raise ValueError("its polynomial or its basis is unknown")
         _require_order(entries)
 
@@ -100,7 +102,9 @@ def _upgrade(archive: Archive) -> None:
         header["leaked_columns"] = list(map(str, archive.field("leaked_columns", list)))
     if header["version"] <= 2:
         bases = {"tables": header["basis"], "refinement": header["refinement"]}
-        header["measurements"] = [{"kind": k, "basis": b} for k, b in bases.items() if b is not None]
+        header["measurements"] = [
+            {"kind": k, "basis": b} for k, b in bases.items() if b is not None
+        ]
         header |= {"left_out": None, "shares": [], "n_dropped": None}
         header["domain"] = {**header["domain"], "profiles": []}
         names = {"noise_0": "noise", "values_0": "values", "kept_1": "kept"}
@@ -122,7 +126,10 @@ def _read_plan(archive: Archive, number: int, workload: Workload, degree: int) -
     workload.require_size(degree)
     archive.require_room(8 * workload.release_size(degree)[0] // len(workload.named or [()]))
     lattice, header = workload.lattice(degree), archive.header
-    noise, basis = archive.noise(len(lattice), f"noise_{number}"), header["measurements"][number]["basis"]
+    noise, basis = (
+        archive.noise(len(lattice), f"noise_{number}"),
+        header["measurements"][number]["basis"],
+    )
     return Plan(workload, degree, header["polynomial"], basis, archive.cost().pure, lattice, noise)
 
 
@@ -141,6 +148,8 @@ def _left_out(archive: Archive) -> LeftOut | None:
     if (stored := archive.field("left_out", list, type(None))) is None:
         return None
     count, deviation, look = stored
-    if not (type(count) is type(look) is int and 0 < deviation < 2**60 > abs(count) and 0 < look < 3):
+    if not (
+        type(count) is type(look) is int and 0 < deviation < 2**60 > abs(count) and 0 < look < 3
+    ):
         raise ValueError("its count of rows left out is out of range")
     return LeftOut(count, float(deviation), archive.cost().pure, look)

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import narwhals as nw
 import numpy as np
 
-from skholdout.marginals._arrays import Floats
+from skholdout.marginals._arrays import Floats, Ints
 from skholdout.marginals._domain import (
     OTHER,
     Bins,
     Categories,
+    Domain,
     Plain,
     Profile,
     ValueType,
@@ -39,9 +40,29 @@ def typed_categories(cells: Categories, held: ValueType, marker: Any) -> tuple[n
         fits = np.array([v != OTHER or not held.is_period for v in cells.values])
         return np.fromiter(values, object, len(values)), fits
     kept = [_held_as(held, value) for value in cells.values]
-    fits = np.array([v is not None or own is None for v, own in zip(kept, cells.values, strict=True)])
+    fits = np.array(
+        [v is not None or own is None for v, own in zip(kept, cells.values, strict=True)]
+    )
     filler = np.zeros(1, _storage(held))[0]
     return np.array([filler if value is None else value for value in kept], _storage(held)), fits
+
+
+def class_labels(domain: Domain) -> tuple[np.ndarray, Ints]:
+    """Return the target's classes in its own type, in sorted order, and their cells."""
+    cells, held = domain.target, domain.profile(len(domain.names)).type
+    assert isinstance(cells, Categories)
+    values, fits = typed_categories(cells, held, OTHER)
+    is_class = np.array([value not in (OTHER, None) for value in cells.values])
+    if not fits[is_class].all():
+        values = np.fromiter(cells.values, object)
+    places = np.flatnonzero(is_class)
+    labels = (
+        as_array(of_one_type(values[places].tolist()))
+        if values.dtype.kind == "O"
+        else values[places]
+    )
+    order = np.argsort(labels)
+    return labels[order], places[order]
 
 
 def _storage(held: ValueType) -> np.dtype:
@@ -65,7 +86,11 @@ def _held_as(held: ValueType, value: Plain) -> Any:
 def _times(seconds: Floats, dtype: np.dtype) -> np.ndarray:
     limit = 9.2e9 if np.datetime_data(dtype)[0] == "ns" else 9.2e12
     seconds = np.clip(seconds, -limit, limit)
-    micro = seconds_datetime64(seconds) if dtype.kind == "M" else np.round(seconds * 1e6).astype("m8[us]")
+    micro = (
+        seconds_datetime64(seconds)
+        if dtype.kind == "M"
+        else np.round(seconds * 1e6).astype("m8[us]")
+    )
     return micro.astype(dtype)
 
 
@@ -118,7 +143,9 @@ def _array(column: Typed) -> np.ndarray:
     if not is_missing.any():
         return values
     if values.dtype.kind in "fmM":
-        return np.where(is_missing, values.dtype.type("nan" if values.dtype.kind == "f" else "NaT"), values)
+        return np.where(
+            is_missing, values.dtype.type("nan" if values.dtype.kind == "f" else "NaT"), values
+        )
     return as_array(np.where(is_missing, None, values.astype(object)).tolist())
 
 
@@ -128,7 +155,7 @@ def _pandas_series(pd: Any, column: Typed) -> Any:
         series = pd.Series(values).convert_dtypes().mask(is_missing)
     elif held.kind == "object" and values.dtype.kind != "O":
         series = pd.Series(np.where(is_missing, None, values.astype(object)), dtype=object)
-    elif held.kind == "object" or held.categories is not None and values.dtype.kind == "O":
+    elif held.kind == "object" or (held.categories is not None and values.dtype.kind == "O"):
         series = pd.Series(values, dtype=object)
     else:
         series = pd.Series(_array(column))

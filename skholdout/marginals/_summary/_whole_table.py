@@ -49,7 +49,9 @@ class WholeTable:
             return rate
         pairs = zip(inner.values(), outer.values(), strict=True)
         summed = tuple(np.flatnonzero([b is not None for a, b in pairs if a is None]).tolist())
-        return widened(rate, self.unseen_among(np.expand_dims(self._sizes.count(outer).low, summed)))
+        return widened(
+            rate, self.unseen_among(np.expand_dims(self._sizes.count(outer).low, summed))
+        )
 
     def unseen_among(self, least_rows: Floats) -> Any:
         """Return the most of a group that was left out, if at least so many rows were kept."""
