@@ -107,7 +107,8 @@ def single_query_figures(
 
 def release(X: np.ndarray, sizes: Sequence[int], seed: int, **options: Any) -> MarginalSummary:
     domain = dict(enumerate(map(range, sizes)))
-    return PrivateMarginalsTransformer(domain=domain, random_state=seed, **options).fit(X).summary_
+    options |= {"domain": domain, "handle_unknown": "error", "random_state": seed}
+    return PrivateMarginalsTransformer(**options).fit(X).summary_
 
 
 def coded_array(name: str) -> tuple[np.ndarray, list[int]]:

@@ -47,7 +47,7 @@ def auc_on_adult(options: dict[str, Any], seed: int = 0) -> tuple[float, float]:
     train, test = train_test_split(frame, test_size=0.2, random_state=0)
     classes = domain.pop(TARGET)
     transformer = PrivateMarginalsTransformer(
-        domain=domain, target_domain=classes, random_state=seed, **options
+        domain=domain, target_domain=classes, handle_unknown="error", random_state=seed, **options
     )
     with warnings.catch_warnings(action="ignore", category=PrivacyLeakWarning):
         synthetic = transformer.fit(train, TARGET).summary_.sample(random_state=seed)

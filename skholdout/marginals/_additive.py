@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
+from scipy.sparse.linalg import LinearOperator, cg
 
 from skholdout.marginals._arrays import Floats, Ints
 from skholdout.marginals._data import CodedRows
@@ -13,11 +14,11 @@ from skholdout.marginals._domain import Bins, ColumnDomain, Domain, with_edges
 from skholdout.marginals._inference import JointModel, levels_in_bins
 from skholdout.marginals._summary import MarginalSummary
 
-_ROWS, _MOST_VALUES, _STEPS = 30_000, 2**22, 80
-_MOST_RAKED, _SWEEPS = 500, 6
+_ROWS, _MOST_VALUES, _STEPS = 20_000, 2**22, 80
+_MOST_RAKED, _SWEEPS, _DAMPING = 500, 4, 0.2
 _PARTS_OF_A_BIN, _MOST_SMOOTHED = 6, 256
 # The prior: how large a term is, and how much of it is each cell's own rather than smooth.
-_PRIOR_VARIANCE, _ROUGHNESS, _REACH = 0.12, 0.12, 0.3
+_LOGIT_VARIANCE, _NUMBER_VARIANCE, _ROUGHNESS, _REACH = 0.04, 0.12, 0.12, 0.3
 # Noise in the pairs disturbs the fit as well as that in the tables with the target.
 _NOISE_WEIGHT = 3.0
 
@@ -40,13 +41,11 @@ class _Column(NamedTuple):
 
 
 class _Sample(NamedTuple):
-    """Weighted rows, as one-hot cells and a target. ``shifts`` has, for each cell, how far the
-    target's mean in the summary lies from its mean in these rows."""
+    """Weighted rows, as one-hot cells and a target."""
 
     one_hot: Any
     y: Floats
     weights: Floats
-    shifts: Floats
 
 
 def learn_terms(summary: MarginalSummary, classes: Ints | None) -> Terms:
@@ -88,9 +87,11 @@ def learn_terms(summary: MarginalSummary, classes: Ints | None) -> Terms:
     one_hot = sparse.csr_array(
         (np.ones(places.size), places.ravel(), pointers), (n_rows, starts[-1])
     )
-    sample = _Sample(one_hot, y, weights / weights.sum(), np.vstack(shifts))
-
-    penalty = 1 / (_PRIOR_VARIANCE * _effective_rows(summary))
+    weights /= weights.sum()
+    variance = _NUMBER_VARIANCE if classes is None else _LOGIT_VARIANCE
+    penalty = 1 / (variance * _effective_rows(summary))
+    y = y + _realisable(one_hot, weights, shifts, penalty)
+    sample = _Sample(one_hot, y, weights)
     links = (
         ["identity", *["log"] * bool(bounds[0] >= 0 < y.max())] if classes is None else ["logit"]
     )
@@ -136,6 +137,24 @@ def _raked(summary: MarginalSummary, columns: Ints, drawn: list[Ints]) -> Floats
     for cells, table in margins * _SWEEPS:
         weights *= ((table + cushion) / (np.bincount(cells, weights, len(table)) + cushion))[cells]
     return weights
+
+
+def _realisable(one_hot: Any, weights: Floats, shifts: list[Floats], penalty: float) -> Floats:
+    """Return a change in each row's target that moves each cell's mean by about its shift.
+
+    Columns that say the same thing have different noise, which no change could follow. So this is
+    a ridge regression, which gives up on such directions.
+    """
+    shares, wanted = weights @ one_hot, np.vstack(shifts)
+    ridge = _DAMPING * (shares + penalty / 2)
+
+    def times(effects: Floats) -> Floats:
+        return one_hot.T @ (weights * (one_hot @ effects)) + ridge * effects
+
+    system = LinearOperator((len(shares),) * 2, times, dtype=float)
+    scaling = sparse.diags_array(1 / (shares + ridge))
+    effects = [cg(system, shares * own, rtol=1e-2, maxiter=30, M=scaling)[0] for own in wanted.T]
+    return one_hot @ np.transpose(effects)
 
 
 def _effective_rows(summary: MarginalSummary) -> float:
@@ -191,7 +210,7 @@ def _fit(
 
     Each link is canonical, so the target enters only through its mean in each cell.
     """
-    one_hot, y, weights, shifts = sample
+    one_hot, y, weights = sample
     centre, unit = (0.0, 1.0) if link == "logit" else (weights @ y[:, 0], y.std() or 1.0)
     y, shares = (y - centre) / unit, weights @ one_hot
     cuts = np.cumsum([column.cells.size for column in columns])[:-1]
@@ -200,7 +219,6 @@ def _fit(
         pairs = zip(np.split(tables, cuts), np.split(shares, cuts), strict=True)
         return [table - own @ table for table, own in pairs]
 
-    pull = np.vstack(centred(shifts / unit)) * shares[:, None]
     basis = sparse.block_diag([column.basis for column in columns], format="csr")
     # Scaling each coefficient by its curvature makes the search converge in few steps.
     steps = (basis.multiply(basis).T @ shares + 4 * penalty)[:, None] ** -0.5
@@ -223,10 +241,10 @@ def _fit(
 
     def loss(flat: Floats) -> tuple[float, Floats]:
         point = flat.reshape(-1, y.shape[1])
-        (tables, total, partition, mean), coefficients = evaluate(point), point[1:] * steps
-        value = weights @ partition[:, 0] - (weights @ (y * total)).sum() - (pull * tables).sum()
+        (_, total, partition, mean), coefficients = evaluate(point), point[1:] * steps
+        value = weights @ partition[:, 0] - (weights @ (y * total)).sum()
         slope = (mean - y) * weights[:, None]
-        by_cell = one_hot.T @ slope - shares[:, None] * slope.sum(axis=0) - pull
+        by_cell = one_hot.T @ slope - shares[:, None] * slope.sum(axis=0)
         gradient = np.vstack(
             [slope.sum(axis=0), (basis.T @ by_cell + penalty * coefficients) * steps]
         )

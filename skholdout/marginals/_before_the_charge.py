@@ -33,6 +33,12 @@ def budget_note(workload: Workload, unit: PrivacyUnit) -> str:
     return note
 
 
+def require_rows(source: Source) -> None:
+    """scikit-learn expects this. It would show an empty table, so any `domain` switches it off."""
+    if source.n_rows() == 0:
+        raise ValueError("X has 0 sample(s), so no cells can be found. Give rows, or a `domain`.")
+
+
 def warn_if_cells_leak(draft: DomainDraft, source: Source, has_budget: bool) -> None:
     if not draft.unresolved:
         return

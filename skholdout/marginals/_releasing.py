@@ -10,6 +10,7 @@ from skholdout.marginals._before_the_charge import (
     budget_note,
     cost_with_thresholds,
     require_declared,
+    require_rows,
     require_sums,
     warn_if_cells_leak,
 )
@@ -66,6 +67,8 @@ def make_release(
     check_counting_options(asked["n_jobs"], asked["verbose"])
     draft, source = draft_domain(asked, source)
     draft.require_readable(source)
+    if asked["domain"] is None:
+        require_rows(source)
     cost, smallest = cost_with_thresholds(cost, draft), draft.smallest_domain
     workload = Workload.of(smallest, asked["order"], asked["marginals"])
     sums = summed_columns(asked["sums"], smallest, workload, draft.schema.target_name)

@@ -21,6 +21,11 @@ def fit(X, y=None, *, seed=0, **parameters):
         return PrivateMarginalsTransformer(random_state=seed, **parameters).fit(X, y)
 
 
+def fit_complete(X, y=None, **parameters):
+    """Fit rows that are declared to lie in the domain, so that no interval allows for others."""
+    return fit(X, y, handle_unknown="error", **parameters)
+
+
 def dependent_rows(sizes, n_rows, seed=0):
     """Rows whose columns all follow one hidden number."""
     rng = np.random.default_rng(seed)

@@ -174,8 +174,8 @@ def test_the_warning_of_unlisted_values_is_kept_and_is_noisy():
     X = pd.DataFrame({"job": ["farm", "shop", "?"] * 3_000})
     texts = set()
     for _ in range(3):
-        with pytest.warns(UserWarning, match="noisy count") as caught:
-            summary = PrivateMarginalsTransformer(domain=["farm", "shop"]).fit(X).summary_
+        with pytest.warns(UserWarning, match="noisy count.*were left out.*chunks") as caught:
+            summary = PrivateMarginalsTransformer(domain=["farm", "shop"]).fit(iter([X])).summary_
         loaded = MarginalSummary.load(io.BytesIO(saved(summary)))
         assert loaded.warnings == (str(caught[0].message),)
         assert "noisy count" in repr(loaded)
@@ -189,7 +189,7 @@ def test_a_leaked_target_has_its_own_name(by_name):
     frame = pd.DataFrame({"y": [0, 1] * 50, "income": ["low", "high"] * 50})
     rows = (frame, "income") if by_name else (frame[["y"]], frame["income"])
     with pytest.warns(PrivacyLeakWarning, match="'y', 'income' are.*domain='private'"):
-        summary = PrivateMarginalsTransformer().fit(*rows).summary_
+        summary = PrivateMarginalsTransformer(domain="observed").fit(*rows).summary_
     assert summary.leaked_columns == ("y", "income")
 
 
@@ -244,15 +244,14 @@ def test_a_file_alone_gives_the_same_features(options):
 @pytest.mark.parametrize("X", [PEOPLE[["sex"]], PEOPLE[["sex"]].to_numpy()])
 def test_cells_that_were_read_from_the_data_are_not_passed_on_as_public(X):
     with pytest.warns(PrivacyLeakWarning):
-        summary = PrivateMarginalsTransformer().fit(X, PEOPLE["ill"]).summary_
+        summary = PrivateMarginalsTransformer(domain="observed").fit(X, PEOPLE["ill"]).summary_
     with pytest.warns(PrivacyLeakWarning, match="reuses them"):
         assert list(summary.domain.values()) == [["F", "M"]]
     with pytest.warns(PrivacyLeakWarning, match="'ill' were read"):
         assert summary.target_domain == [0, 1]
     rebuilt = PrivateMarginalsTransformer.from_summary(summary)
     assert rebuilt.transform(X).shape == (900, 1)
-    with pytest.warns(PrivacyLeakWarning):
-        assert rebuilt.fit(X, PEOPLE["ill"]).summary_.leaked_columns == summary.leaked_columns
+    assert (rebuilt.domain, rebuilt.target_domain) == ({}, None)
 
 
 def test_a_pipeline_names_the_features_of_a_table_that_holds_the_groups():

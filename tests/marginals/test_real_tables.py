@@ -11,11 +11,11 @@ from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 
 from skholdout.marginals import Bins, PrivacyBudget, PrivateMarginalsTransformer
-from tests.marginals.releases import codes_domain, fit
+from tests.marginals.releases import codes_domain, fit_complete
 
 
 def errors_of_triples(X, sizes, step=1):
-    summary = fit(X, order=3, domain=codes_domain(sizes)).summary_
+    summary = fit_complete(X, order=3, domain=codes_domain(sizes)).summary_
     errors = []
     for columns in list(itertools.combinations(range(len(sizes)), 3))[::step]:
         table = summary.table(columns)

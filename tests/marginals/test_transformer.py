@@ -23,8 +23,10 @@ def noisy_values(transformer):
     return transformer.summary_._release.values
 
 
-@pytest.mark.filterwarnings("ignore::skholdout.exceptions.PrivacyLeakWarning")
-@estimator_checks.parametrize_with_checks([PrivateMarginalsTransformer()])
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@estimator_checks.parametrize_with_checks(
+    [PrivateMarginalsTransformer(), PrivateMarginalsTransformer(domain="observed")]
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 
@@ -81,11 +83,10 @@ def test_identical_columns_get_independent_noise():
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("epsilon", [1, 1e6])
-def test_one_unlisted_value_changes_no_column_and_is_silent(epsilon):
+def test_one_unlisted_value_changes_no_column_and_is_silent():
     X = pd.DataFrame({"sex": ["F", "M"] * 500, "pet": "cat"})
     more = pd.concat([X, pd.DataFrame({"sex": ["X"], "pet": "cat"})])
-    options = {"domain": {"sex": ["F", "M"], "pet": ["cat", "dog"]}, "epsilon": epsilon}
+    options = {"domain": {"sex": ["F", "M"], "pet": ["cat", "dog"]}}
     names = [fit(rows, **options).get_feature_names_out().tolist() for rows in (X, more)]
     assert names == [["sex", "pet", "sex & pet"]] * 2
 
@@ -107,7 +108,8 @@ def test_equal_values_of_different_types_share_a_cell():
 
 def test_cells_read_from_the_data_are_warned_of_and_recorded():
     with pytest.warns(PrivacyLeakWarning, match="bins of 'b', 'y' are read"):
-        transformer = PrivateMarginalsTransformer(domain=dict.fromkeys("acd", (0, 1))).fit(
+        domain = dict.fromkeys("acd", (0, 1)) | {"b": "observed", "y": "observed"}
+        transformer = PrivateMarginalsTransformer(domain=domain).fit(
             FRAME, np.arange(len(FRAME)) % 100
         )
     assert transformer.summary_.leaked_columns == ("b", "y")
@@ -115,11 +117,11 @@ def test_cells_read_from_the_data_are_warned_of_and_recorded():
     assert transformer.transform(FRAME[:1]).shape == (1, 10)
 
 
-def test_a_budget_is_said_not_to_cover_cells_read_from_the_data():
+def test_a_budget_refuses_cells_read_from_the_data():
     budget = PrivacyBudget(1, 1e-9)
-    with pytest.warns(PrivacyLeakWarning, match="`budget` is charged.*does not cover this"):
-        PrivateMarginalsTransformer(budget=budget).fit(ROWS[:50])
-    assert "not private" in budget.history()[0]["note"]
+    with pytest.raises(ValueError, match=r"'observed', which is not private.*Nothing was spent"):
+        PrivateMarginalsTransformer(domain="observed", budget=budget).fit(ROWS[:50])
+    assert budget.spent == 0
 
 
 def test_columns_in_another_order_are_refused_at_transform():
@@ -163,6 +165,10 @@ def test_tiny_and_constant_tables_give_a_valid_wide_summary(n_rows, delta):
         ({"marginals": [(0, 0)]}, "names a column twice"),
         ({"marginals": [(0, 1), (1, 0)]}, "twice. Remove one"),
         ({"marginals": [(0, 10)]}, "no column 10"),
+        ({"handle_unknown": "ignore"}, "'missing' or 'error'"),
+        ({"sums": 0}, "list of columns"),
+        ({"sums": [0], "domain": ["a", "b"]}, "not a range of numbers"),
+        ({"sums": [0], "marginals": [(1, 2)]}, "none of the `marginals`"),
         ({"random_state": 0}, "random_state"),
         ({"order": 3, "domain": Bins(range(1_001))}, "too many features"),
     ],

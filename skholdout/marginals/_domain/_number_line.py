@@ -135,8 +135,13 @@ class NumberLine:
         # A common value's bin ends at the next step, and not at the next value that was seen.
         for place, start in enumerate(starts[:-1]):
             is_alone = starts[place + 1] == start + 1 and rows[start] >= share
-            if self._step and is_alone and (lefts[start], lefts[start]) in {p[:2] for p in pieces}:
-                edges[place + 1] = min(edges[place + 1], float(f"{edges[place] + self._step:.13g}"))
+            step = self._step or float(edges[place] == 0)
+            if (
+                step
+                and is_alone
+                and [p[1] for p in pieces if p[0] == edges[place]] == [edges[place]]
+            ):
+                edges[place + 1] = min(edges[place + 1], float(f"{edges[place] + step:.13g}"))
         return sorted(set(edges))
 
     def _used(self) -> Ints:

@@ -25,7 +25,8 @@ _CELLS_AT_ONCE = 2**20
 class LatentClasses:
     """A mixture that is fitted to the noisy tables of up to three binary columns.
 
-    It gives their estimates, and a first guess at longer ones.
+    It serves only as a first guess: each table then moves away from it as far as its own
+    measurement warrants.
     """
 
     def __init__(self, release: Release, rows: float) -> None:
@@ -36,13 +37,8 @@ class LatentClasses:
                 levels[length] = sets[(lattice.sizes[sets] == 2).all(axis=1)]
         self._columns = levels[0][:, 0]
         self.is_fitted = _FEWEST_COLUMNS <= len(levels[0]) <= _MOST_COLUMNS and len(levels[1]) > 0
-        self._longest = sum(len(sets) > 0 for sets in levels) * self.is_fitted
         if self.is_fitted:
             self._fit(levels)
-
-    def has_seen(self, length: int) -> bool:
-        """Tell whether the model was fitted to the tables of so many columns."""
-        return length <= self._longest
 
     def tables(self, sets: Ints) -> Floats:
         """Return the model's tables for sets of binary columns."""

@@ -88,15 +88,15 @@ class TableEstimator:
 
     def _estimate(self, sets: Ints) -> Floats:
         shape = self._shape(sets)
-        if len(shape) == 1 and not (shape == (2,) and self._latent_classes.is_fitted):
+        if shape == (2,) and self._latent_classes.is_fitted:
+            return self._binary_columns(sets)
+        if len(shape) == 1:
             return np.column_stack([self._column(column) for column in sets[:, 0].tolist()])
         if len(shape) > _LONGEST_BUILT_UP and max(shape) == 2:
             return self._long_binary_tables(sets)
         residual, deviation = self._observe(sets)
         margins = self._margins(sets)
         baseline = self._baseline(sets, margins)
-        if max(shape) == 2 and self._latent_classes.has_seen(len(shape)):
-            return baseline
         # Before centring, the noise was this large in every direction.
         noise_variance = deviation**2 / prod(1 - 1 / size for size in shape)
         spectra = cache(lambda axis, kernel: self._batch_spectrum(sets[:, axis], kernel))
@@ -107,6 +107,16 @@ class TableEstimator:
             mass = baseline.sum(axis=-2, keepdims=True) ** 2
             interaction *= mass / (mass + deviation**2)
         return match_margins(add_interaction(baseline, interaction, deviation), margins, 10)
+
+    def _binary_columns(self, sets: Ints) -> Floats:
+        """The mixture has seen each column in many tables. Keep it near the column's own count."""
+        residual, deviation = self._observe(sets)
+        own = residual[1] + 0.5
+        share = np.clip(
+            self._latent_classes.tables(sets)[1], own - 2 * deviation, own + 2 * deviation
+        )
+        share = share.clip(1e-12, 1 - 1e-12)
+        return np.stack([1 - share, share])
 
     def _column(self, column: int) -> Floats:
         """Estimate one column's shares, with help from its pairs.

@@ -96,7 +96,8 @@ def _upgrade(archive: Archive) -> None:
     """Make a file of an earlier format look like one of today's."""
     header = archive.header
     if header["version"] == 1:
-        container = "pandas" if isinstance(header["domain"]["names"][0], str) else "numpy"
+        names = Domain.from_json({**archive.field("domain", dict), "profiles": []}).names
+        container = "pandas" if isinstance(names[0], str) else "numpy"
         header |= {"refinement": None, "warnings": [], "max_rows_per_group": None}
         header["container"] = container
         header["leaked_columns"] = list(map(str, archive.field("leaked_columns", list)))
@@ -106,9 +107,9 @@ def _upgrade(archive: Archive) -> None:
             {"kind": k, "basis": b} for k, b in bases.items() if b is not None
         ]
         header |= {"left_out": None, "shares": [], "n_dropped": None}
-        header["domain"] = {**header["domain"], "profiles": []}
-        names = {"noise_0": "noise", "values_0": "values", "kept_1": "kept"}
-        archive.rename(names | {"noise_1": "refinement_noise", "values_1": "refinement_values"})
+        header["domain"] = {**archive.field("domain", dict), "profiles": []}
+        stored = {"noise_0": "noise", "values_0": "values", "kept_1": "kept"}
+        archive.rename(stored | {"noise_1": "refinement_noise", "values_1": "refinement_values"})
 
 
 def _require_order(entries: list[Any]) -> None:

@@ -22,7 +22,7 @@ def parity(table, columns):
 
 
 def flat(counts):
-    parts = [[counts.n_rows, counts.n_unlisted], *counts.parities, counts.named_parities]
+    parts = [[counts.n_rows, counts.n_left_out], *counts.parities, counts.named_parities]
     return np.concatenate([np.ravel(part) for part in parts + counts.tables])
 
 
@@ -76,12 +76,12 @@ def test_tables_match_numpy_histograms(n_rows):
     assert counts.tables[-1] == n_rows
 
 
-def test_a_row_is_recoded_once_however_many_of_its_values_are():
+def test_a_row_is_left_out_once_however_many_of_its_values_have_no_cell():
     domain = Domain.from_mapping({0: [0, 1], 1: [0, 1], 2: [0, None]}, ["a", "b"])
     X = [[7, 7, 0], [0, 1, 9], [1, 1, 0], [None, 1, None]]
     counts = open_source(X, ["a", "b", "c", "c"]).count(domain, CountRequest(tables=[(0,), (2,)]))
-    assert counts.n_unlisted == 3
-    assert [table.tolist() for table in counts.tables] == [[3, 1], [2, 2]]
+    assert counts.n_left_out == 3
+    assert [table.tolist() for table in counts.tables] == [[1, 0], [0, 1]]
 
 
 def test_parities_of_a_wide_column_are_refused():
@@ -100,7 +100,7 @@ def test_workers_do_not_change_the_counts(backend, monkeypatch):
     alone = source.count(domain, request)
     with parallel_config(backend=backend):
         together = source.count(domain, request, n_jobs=2)
-    assert alone.n_unlisted == 141
+    assert alone.n_left_out == 141
     assert np.array_equal(flat(alone), flat(together))
 
 

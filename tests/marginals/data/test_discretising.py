@@ -21,7 +21,13 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 
 def code_table(X, domain):
-    return np.hstack(list(discretise_blocks(X, domain)))
+    """Return the cells, with -1 where a row has none."""
+    parts = []
+    for block in discretise_blocks(X, domain):
+        parts.append(block.codes.astype(int))
+        for position, is_stray in block.strays.items():
+            parts[-1][position, is_stray] = -1
+    return np.hstack(parts)
 
 
 def cells(X, spec):
@@ -51,9 +57,11 @@ def test_missing_and_strange_values_share_the_missing_cell(spec):
     assert cells(frame, spec) == [1] + [2] * len(values)
 
 
-def test_without_a_missing_cell_they_go_to_the_first():
-    assert cells(rows(["M", None, "?", 10**5000, "9" * 5000]), ["F", "M"]) == [1, 0, 0, 0, 0]
-    assert cells(rows([5, None, "?"]), Bins([0, 1, 9])) == [1, 0, 0]
+def test_without_a_missing_cell_they_have_none():
+    assert cells(rows(["M", None, "?", 10**5000, "9" * 5000]), ["F", "M"]) == [1, -1, -1, -1, -1]
+    assert cells(rows([5, None, "?"]), Bins([0, 1, 9])) == [1, -1, -1]
+    assert cells(rows(["M", None, "?"]), ["F", "M", "<other>"]) == [1, -1, 2]
+    assert cells(rows(["M", None, "?"]), ["M", "<other>", None]) == [0, 2, 1]
 
 
 def test_every_spelling_of_one_is_one_cell():
@@ -237,7 +245,7 @@ def test_vectorised_coding_agrees_with_coding_one_value(values):
 def test_sparse_and_dense_blocks(kind):
     dense = np.random.default_rng(0).integers(3, size=(700, 4)) * 1.0
     domain = Domain.from_mapping(dict.fromkeys(range(4), (2, 1, 0)))
-    blocks = list(discretise_blocks(kind(dense), domain, 300))
+    blocks = [block.codes for block in discretise_blocks(kind(dense), domain, 300)]
     assert [block.shape for block in blocks] == [(4, 300), (4, 300), (4, 100)]
     assert np.array_equal(np.hstack(blocks), 2 - dense.T)
 

@@ -39,7 +39,7 @@ def pieces(table):
 def counted(X, y="label", n_jobs=2):
     counts = open_source(X, y).count(DOMAIN, REQUEST, n_jobs=n_jobs)
     arrays = [array.tolist() for array in counts.parities + counts.tables]
-    return counts.n_rows, counts.n_unlisted, arrays
+    return counts.n_rows, counts.n_left_out, arrays
 
 
 def test_chunks_count_as_the_whole_table(frame, monkeypatch):

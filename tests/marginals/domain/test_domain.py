@@ -16,7 +16,7 @@ from skholdout.marginals._domain._table_domain import Domain
 pytestmark = pytest.mark.filterwarnings("error")
 
 
-def draft(X, y=None, domain=None, target_domain=None, n_bins=4):
+def draft(X, y=None, domain="observed", target_domain=None, n_bins=4):
     return resolve_domain(open_source(X, y).schema, domain, target_domain, n_bins)
 
 
@@ -30,7 +30,7 @@ def test_bins_are_immutable_values():
     bins = Bins(np.array([17, 30.5, 90]), missing=True)
     assert bins == pickle.loads(pickle.dumps(bins)) == Bins((17, 30.5, 90), missing=True)
     assert repr(bins) == "Bins([17, 30.5, 90], missing=True)"
-    assert bins.labels == ("[17, 30.5)", "[30.5, 90]", "missing")
+    assert bins.labels == ("< 30.5", ">= 30.5", "missing")
     assert bins.midpoints == (23.75, 60.25)
     assert [bins.cell(v) for v in (0, 30.5, 99, None, "[30.5, 90]")] == [0, 1, 1, 2, 1]
     with pytest.raises(dataclasses.FrozenInstanceError):
@@ -90,14 +90,14 @@ def test_a_domain_survives_json():
             Domain.from_json(domain.to_json() | damage)
 
 
-def test_only_booleans_and_polars_enums_bring_their_own_cells():
+def test_only_booleans_bring_their_own_cells():
     frame = pl.DataFrame(
         {"flag": [True], "enum": ["b"], "seen": ["b"]},
         {"flag": pl.Boolean, "enum": pl.Enum(["b", "a"]), "seen": pl.Categorical},
     )
     found = draft(frame, np.array([True]))
-    assert found.unresolved == ("seen",)
-    assert [c and c.values for c in found.columns] == [(0, 1), ("b", "a"), None, (0, 1)]
+    assert found.unresolved == ("enum", "seen")
+    assert [c and c.values for c in found.columns] == [(0, 1), None, None, (0, 1)]
     frame = pd.DataFrame(
         {
             "flag": pd.array([None], "boolean"),
@@ -111,7 +111,10 @@ def test_only_booleans_and_polars_enums_bring_their_own_cells():
 def test_a_named_target_is_not_a_feature():
     frame = pd.DataFrame({"a": [0], "label": [1], "b": [0]})
     domain = draft(frame, "label", {"b": [5], 0: [6], "label": [7]}).domain
-    assert domain == Domain.from_mapping({"a": [6], "b": [5]}, [7])
+    assert (domain.names, domain.with_target) == (
+        ("a", "b"),
+        tuple(Categories([n]) for n in (6, 5, 7)),
+    )
 
 
 @pytest.mark.parametrize(
@@ -120,7 +123,6 @@ def test_a_named_target_is_not_a_feature():
         (["a", "b"], {"A": [0]}, "no column 'A'"),
         (["a", "b"], {2: [0]}, "no column 2"),
         (["a", "b"], {"a": [0], 0: [0]}, "twice"),
-        (["a", "b"], {"a": [0]}, r"No cells are given for \['b'\]"),
         ([("a", 0), ("a", 1)], {0: [0], 1: [1]}, "ambiguous"),
     ],
 )

@@ -55,8 +55,8 @@ def test_every_column_and_the_target_get_cells_by_their_type():
     transformer = PrivateMarginalsTransformer(domain="private", budget=budget).fit(TABLE, "label")
     summary, domain = transformer.summary_, transformer.summary_.domain
     assert (summary.is_private, summary.epsilon, summary.delta, budget.spent) == (True, 1, 1e-9, 1)
-    assert domain["job"] == ["farm", "mill", "shop", None]
-    assert {1, 2, 3, 4, 5, None} <= set(domain["rooms"])
+    assert domain["job"] == ["farm", "mill", "shop", "<other>"]
+    assert {1, 2, 3, 4, 5, "<other>"} <= set(domain["rooms"])
     assert domain["owner"] == [False, True]
     assert (domain["pay"].dates, domain["since"].dates) == (False, True)
     assert summary.target_domain[:2] == ["no", "yes"]
@@ -108,7 +108,7 @@ def test_a_common_value_gets_a_bin_and_missing_values_a_cell():
     "distinct", [[0, 1], [-1.5, 0, 0.125, 300], [2019, 2020, 2021], list(range(1, 13))]
 )
 def test_few_distinct_numbers_are_kept(distinct):
-    assert found(np.resize(distinct, N)) == [*distinct, None]
+    assert found(np.resize(distinct, N)) == [*distinct, "<other>"]
 
 
 def test_python_objects_are_typed_by_a_noisy_vote():
@@ -119,7 +119,7 @@ def test_python_objects_are_typed_by_a_noisy_vote():
     job, pay, day = fit(
         rows[:2_000], domain="private", order=1, epsilon=10
     ).summary_.domain.values()
-    assert (job, pay.dates, day.dates) == (["farm", "mill", "shop", None], False, True)
+    assert (job, pay.dates, day.dates) == (["farm", "mill", "shop", "<other>"], False, True)
     assert found(DAYS[:2_000].astype(str), PrivateBins()).dates
     assert shares(found(TABLE["pay"][:4_000].astype(str), PrivateBins()), TABLE["pay"]).max() < 0.2
 
@@ -134,20 +134,22 @@ def test_a_category_does_not_take_one_rows_spelling(common, odd):
     assert shown(odd, *[common] * 200) == shown(*[common] * 200, odd) == shown(*[common] * 200)
 
 
-def test_an_enum_that_is_private_does_not_publish_its_categories():
+def test_an_enum_publishes_only_the_order_of_its_common_values():
     jobs = pl.Series(["nurse"] * 900 + ["clerk"] * 800 + ["president"])
     jobs = jobs.cast(pl.Enum(jobs.unique(maintain_order=True)))
-    summary = fit(pl.DataFrame({"job": jobs}), jobs, domain="private").summary_
+    summary = fit(pl.DataFrame({"job": jobs}), jobs).summary_
+    assert b"president" not in pickle.dumps(summary)
     assert (summary.domain["job"], summary.target_domain) == (
-        ["clerk", "nurse", None],
-        ["clerk", "nurse"],
+        ["nurse", "clerk", "<other>"],
+        ["nurse", "clerk"],
     )
 
 
 def test_rare_values_share_the_last_cell():
     values = ["a"] * 3_000 + ["b"] * 2_000 + ["c"] * 1_000 + [f"id {n}" for n in range(4_000)]
-    summary = fit(pd.DataFrame({"x": values}), domain=PrivateCategories(2)).summary_
-    assert summary.domain["x"] == ["a", "b", None]
+    with pytest.warns(UserWarning, match="Much of 'x' is in values too rare.*List the"):
+        summary = fit(pd.DataFrame({"x": values}), domain=PrivateCategories(2)).summary_
+    assert summary.domain["x"] == ["a", "b", "<other>"]
     assert summary.table(["x"]) == pytest.approx([0.3, 0.2, 0.5], abs=0.01)
 
 
@@ -205,7 +207,7 @@ def test_points_that_round_together_count_a_row_once():
         (TABLE, {"domain": "private", "delta": 0}, "delta=0, and 'job', 'label' may"),
         (TABLE, {"domain": "private", "delta": 1e-320}, "Set delta=1e-9"),
         ([TABLE, TABLE], {"domain": "private"}, "read once"),
-        (TABLE, {"domain": "Private"}, "or 'private', not 'Private'"),
+        (TABLE, {"domain": "Private"}, "or 'observed', not 'Private'"),
         (TABLE, {"domain": {"pay": PrivateBins}}, "with its brackets"),
         (TABLE, {"domain": [PrivateBins()]}, "single value"),
     ],
@@ -240,12 +242,12 @@ def test_dates_of_any_unit_find_the_cell_of_their_definition(unit):
 def test_bins_take_dates_and_open_ends_and_round_their_labels():
     values = ["2020-01-01T00:30+01:00", pd.Timestamp("2020-01-01", tz="UTC"), 5, "soon"]
     assert [find_cell(DATE_BINS, value) for value in values] == [0, 1, None, None]
-    assert DATE_BINS.labels[:2] == ("[-inf, 2020-01-01)", "[2020-01-01, 2021-06-01 12:00:00)")
+    assert DATE_BINS.labels[:2] == ("< 2020-01-01", "[2020-01-01, 2021-06-01 12:00:00)")
     domain = Domain.from_mapping({"d": DATE_BINS, "n": Bins([-np.inf, 1 / 3, 1, np.inf])})
     assert Domain.from_json(domain.to_json()) == domain
-    assert domain.columns[1].labels == ("[-inf, 0.333333)", "[0.333333, 1)", "[1, inf]")
+    assert domain.columns[1].labels == ("< 0.333333", "[0.333333, 1)", ">= 1")
     assert domain.columns[1].midpoints == pytest.approx((1 / 3, 2 / 3, 1))
-    assert Bins([1, 1 + 1e-9, 2]).labels[0] == "[1, 1.000000001)"
+    assert Bins([1, 1 + 1e-9, 2]).labels[0] == "< 1.000000001"
 
 
 @pytest.mark.parametrize(("far_rows", "edges"), [(140, [50, 60, 70]), (400, [10, 60, 100])])
@@ -255,7 +257,7 @@ def test_noise_far_from_the_rows_does_not_stretch_the_outer_bins(far_rows, edges
         counts[2 * np.searchsorted(points, list(rows_after)) + 2] = list(rows_after.values())
         return NoisyHistogram(counts, deviation=50.0, laplace=False)
 
-    line = NumberLine(noisy(POWERS_OF_TEN, {10: 20_000 + 2 * far_rows}))
+    line = NumberLine(POWERS_OF_TEN, noisy(POWERS_OF_TEN, {10: 20_000 + 2 * far_rows}))
     points = line.finer_points(2)
     line.refine(points, noisy(points, {10: far_rows, 50: 10_000, 60: 10_000, 90: far_rows}))
     assert line.edges(2) == edges

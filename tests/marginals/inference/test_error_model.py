@@ -14,7 +14,7 @@ from tests.marginals.releases import (
     codes_domain,
     dependent_rows,
     every_query,
-    fit,
+    fit_complete,
     true_answers,
     true_table,
     with_values,
@@ -70,8 +70,10 @@ def test_the_laplace_margin_is_within_one_percent_of_the_best_tilt():
 def test_every_margin_covers_the_weights_that_the_noise_really_has(sizes, parameters, r):
     """Find each draw's weight in each estimate by moving that draw, with no formula of ours."""
     X = dependent_rows(sizes, 20_000)
-    summary = fit(X, order=3, domain=codes_domain(sizes), n_rows=len(X), **parameters).summary_
-    release, model = summary._release, summary._default_answers.model
+    summary = fit_complete(
+        X, order=3, domain=codes_domain(sizes), n_rows=len(X), **parameters
+    ).summary_
+    release, model = summary._release, summary._answers(0.95).kept.cells.model
     plan, rows = release.plan, release.noisy_rows
     columns, values, negated = every_query(sizes, 3)
     polynomial = model.polynomial(3, r, plan.degree == 3)
@@ -103,8 +105,8 @@ def test_every_margin_covers_the_weights_that_the_noise_really_has(sizes, parame
 
 def test_the_error_rate_is_shared_among_all_queries_and_both_tails():
     sizes = (2, 3, 4)
-    summary = fit(dependent_rows(sizes, 9), order=3, domain=codes_domain(sizes)).summary_
-    model = summary._default_answers.model
+    summary = fit_complete(dependent_rows(sizes, 9), order=3, domain=codes_domain(sizes)).summary_
+    model = summary._answers(0.95).kept.cells.model
     counts = [len(every_query(sizes, length)[0]) for length in (1, 2, 3)]
     conjunctions = 2 * sum(counts) * np.exp(-model._conjunction_nats)
     assert 0.03 < conjunctions + 2 * counts[2] * np.exp(-model._threshold_nats) <= 0.75 * 0.05
@@ -156,7 +158,7 @@ def failures(name, releases):
         bound = summary.error_bound() * (2 if name == "identical columns" else 1)
         return np.max([low - table, table - high, np.abs(value - table) - bound]) > 1e-12
 
-    return sum(fails(fit(X, seed=seed, **parameters).summary_) for seed in range(releases))
+    return sum(fails(fit_complete(X, seed=seed, **parameters).summary_) for seed in range(releases))
 
 
 @pytest.mark.slow
@@ -176,7 +178,7 @@ def test_queries_with_the_target_are_covered_beyond_the_degree(options):
     sizes = (2, 3, 2, 3)
     rows = dependent_rows(sizes, 20_000)
     options = {"domain": codes_domain(sizes[:3]), "target_domain": range(3), **options}
-    summary = fit(rows[:, :3], rows[:, 3], degree=2, epsilon=1e3, **options).summary_
+    summary = fit_complete(rows[:, :3], rows[:, 3], degree=2, epsilon=1e3, **options).summary_
     columns, values, negated = every_query(sizes, 4)
     for r in (1, 2, 3, 4):
         value, low, high = summary.query_batch([0, 1, 2, "y"], values, negated=negated, r=r)
@@ -190,7 +192,7 @@ def test_queries_with_the_target_are_covered_beyond_the_degree(options):
 
 def test_the_bound_tends_to_the_least_bias_and_widens_with_confidence():
     X = parity_rows(1_000)
-    summary = fit(X, order=4, degree=2, domain=[0, 1], epsilon=1e6).summary_
+    summary = fit_complete(X, order=4, degree=2, domain=[0, 1], epsilon=1e6).summary_
     assert summary.error_bound() == pytest.approx(1 / 6, abs=1e-3)
     assert summary.error_bound(3) == pytest.approx(1 / 8, abs=1e-3)
     assert summary.error_bound(2) < 1e-3
@@ -199,7 +201,7 @@ def test_the_bound_tends_to_the_least_bias_and_widens_with_confidence():
 
 @pytest.mark.parametrize("count", [0, -40])
 def test_a_noisy_count_at_or_below_zero_gives_the_widest_interval(count):
-    release = fit(parity_rows(10), domain=[0, 1], degree=2).summary_._release
+    release = fit_complete(parity_rows(10), domain=[0, 1], degree=2).summary_._release
     summary = MarginalSummary(with_values(release, np.r_[count, release.values[1:]]))
     value, low, high = summary.query({0: 1, 1: 0})
     assert (low, high, summary.error_bound()) == (0, 1, 1)

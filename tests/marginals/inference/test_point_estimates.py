@@ -6,7 +6,7 @@ import pytest
 from skholdout.accounting._privacy import PrivacyCost
 from skholdout.marginals._inference import _point_estimates, maximum_entropy
 from skholdout.marginals._inference._proportional_fitting import match_margins
-from tests.marginals.releases import codes_domain, dependent_rows, fit, true_table
+from tests.marginals.releases import codes_domain, dependent_rows, fit_complete, true_table
 
 
 def l1(summary, X, sizes, columns):
@@ -27,13 +27,13 @@ def test_a_sparse_column_has_no_more_error_than_thresholding(scattered):
     noisy = rng.normal(truth, deviation)
     cut = np.where(noisy > np.sqrt(2 * np.log(size)) * deviation, noisy, 0)
     peer = np.abs(cut / (cut.sum() if scattered else 1) - truth).sum()
-    assert l1(fit(X, order=1, domain=range(size)).summary_, X, [size], [0]) <= peer
+    assert l1(fit_complete(X, order=1, domain=range(size)).summary_, X, [size], [0]) <= peer
 
 
 def test_a_long_flat_column_is_not_taken_for_a_sparse_one():
     X = np.random.default_rng(0).integers(2_000, size=(6_000, 1))
     even = np.abs(1 / 2_000 - true_table(X, [2_000], [0])).sum()
-    assert l1(fit(X, order=1, domain=range(2_000)).summary_, X, [2_000], [0]) < 1.03 * even
+    assert l1(fit_complete(X, order=1, domain=range(2_000)).summary_, X, [2_000], [0]) < 1.03 * even
 
 
 def test_a_column_gains_from_its_pairs(monkeypatch):
@@ -41,16 +41,20 @@ def test_a_column_gains_from_its_pairs(monkeypatch):
     X = rng.integers(sizes, size=(20_000, 9)) * (rng.random((20_000, 9)) < 0.05)
     X[:, 0] = rng.choice(60, len(X), p=rng.dirichlet(np.ones(60)))
     errors = []
-    for echoes in (_point_estimates._MOST_ECHOES, 0):
-        monkeypatch.setattr(_point_estimates, "_MOST_ECHOES", echoes)
-        errors.append(l1(fit(X, degree=2, domain=codes_domain(sizes)).summary_, X, sizes, [0]))
+    for n_pairs in (_point_estimates._MOST_PAIRS, 0):
+        monkeypatch.setattr(_point_estimates, "_MOST_PAIRS", n_pairs)
+        errors.append(
+            l1(fit_complete(X, degree=2, domain=codes_domain(sizes)).summary_, X, sizes, [0])
+        )
     assert errors[0] < 0.7 * errors[1]
 
 
 def test_a_long_binary_table_is_better_than_its_linear_estimate():
     sizes, columns = (2,) * 8, list(range(8))
     X = dependent_rows(sizes, 5_000)
-    noisy, exact = (fit(X, order=8, degree=8, domain=[0, 1], epsilon=e).summary_ for e in (1, 1e4))
+    noisy, exact = (
+        fit_complete(X, order=8, degree=8, domain=[0, 1], epsilon=e).summary_ for e in (1, 1e4)
+    )
     linear = np.abs(noisy.query_table(columns).linear - true_table(X, sizes, columns)).sum()
     assert l1(noisy, X, sizes, columns) < 0.7 * linear
     assert l1(exact, X, sizes, columns) < 1e-3

@@ -19,7 +19,7 @@ from skholdout.marginals._measure._refinement import Refiner
 from tests.marginals.releases import (
     codes_domain,
     every_query,
-    fit,
+    fit_complete,
     skewed_rows,
     stop_short_of_the_order,
     true_answers,
@@ -44,8 +44,10 @@ def refining(monkeypatch):
 def release(name, X, seed=0, **more):
     sizes, options = CASES[name]
     if "target_domain" in options:
-        return fit(X[:, :-1], X[:, -1], seed=seed, domain=codes_domain(sizes[:-1]), **options)
-    return fit(X, seed=seed, domain=codes_domain(sizes), **options, **more)
+        return fit_complete(
+            X[:, :-1], X[:, -1], seed=seed, domain=codes_domain(sizes[:-1]), **options
+        )
+    return fit_complete(X, seed=seed, domain=codes_domain(sizes), **options, **more)
 
 
 def failures(name, X, releases):
@@ -115,7 +117,7 @@ def test_an_interaction_that_no_pair_shows_is_found():
     sizes = (170,) * 3
     X = skewed_rows(sizes, 20_000)
     refined, plain = (
-        fit(X, order=3, degree=degree, domain=codes_domain(sizes)).summary_
+        fit_complete(X, order=3, degree=degree, domain=codes_domain(sizes)).summary_
         for degree in ("auto", 2)
     )
     truth = true_table(X, sizes, [0, 1, 2])
@@ -136,7 +138,7 @@ def test_no_table_gets_more_than_the_plan_foretells(cells, refining, monkeypatch
     monkeypatch.setattr(_degree_choice.Planner, "_refining_pays", lambda *_: True)
     plan = plan_release(**options, epsilon=10)
     X = np.random.default_rng(0).integers(cells, size=(200_000, 3))
-    summary = fit(X, **options, epsilon=10).summary_
+    summary = fit_complete(X, **options, epsilon=10).summary_
     assert plan.adaptive
     assert summary.n_coefficients <= plan.n_coefficients
     assert summary.error_bound() <= 1.001 * plan.error_bound
@@ -149,7 +151,7 @@ def test_chunks_parquet_and_dask_give_the_same_release(refining, tmp_path):
     chunks = (frame[start : start + 7_000] for start in range(0, len(frame), 7_000))
     domain = {"a": range(5), "b": range(2), "c": range(6)}
     sources = [frame, chunks, tmp_path / "rows.parquet", dd.from_pandas(frame, npartitions=2)]
-    first, *others = (fit(source, order=3, domain=domain).summary_ for source in sources)
+    first, *others = (fit_complete(source, order=3, domain=domain).summary_ for source in sources)
     for other in [*others, pickle.loads(pickle.dumps(first))]:
         np.testing.assert_array_equal(
             other._release.refinement.values, first._release.refinement.values
@@ -160,7 +162,7 @@ def test_chunks_parquet_and_dask_give_the_same_release(refining, tmp_path):
 def test_chunks_whose_tables_cannot_be_held_spend_everything_on_one_measurement(monkeypatch):
     monkeypatch.setattr(_degree_choice, "MAX_AUTO_CELLS", 100)
     X, options = skewed_rows((5, 2, 6), 20_000), {"order": 3, "domain": codes_domain((5, 2, 6))}
-    whole, once = (fit(rows, **options).summary_._release for rows in (X, iter([X])))
+    whole, once = (fit_complete(rows, **options).summary_._release for rows in (X, iter([X])))
     assert (len(whole.measurements), len(once.measurements)) == (2, 1)
     assert once.plan.spent == pytest.approx(whole.plan.spent + whole.refinement.plan.spent)
 

@@ -10,8 +10,8 @@ import pytest
 from skholdout.accounting._privacy import PrivacyCost
 from skholdout.marginals._measure import (
     ExactCounts,
-    PrivateTable,
     _degree_choice,
+    _measuring,
     _private_table,
     _refinement,
     kept_cells,
@@ -19,7 +19,12 @@ from skholdout.marginals._measure import (
 from skholdout.marginals._measure._degree_choice import REFINEMENT_BUDGET
 from skholdout.marginals._measure._refinement import Refiner
 from tests.marginals.measure.test_privacy import SilentSamplers, detected_cost
-from tests.marginals.releases import codes_domain, fit, skewed_rows, stop_short_of_the_order
+from tests.marginals.releases import (
+    codes_domain,
+    fit_complete,
+    skewed_rows,
+    stop_short_of_the_order,
+)
 
 PATHS = {
     "pairs": ((4, 5), None, {}),
@@ -45,15 +50,15 @@ def largest_cost(path, delta, monkeypatch, weaken=1):
     parameters = {**parameters, "domain": codes_domain(sizes), "delta": delta, "epsilon": 3}
     columns = sizes if classes is None else (*sizes, classes)
     samplers, table = SilentSamplers(monkeypatch), skewed_rows(columns, 6_000) % 2
-    buy_rows = PrivateTable.noisy_n_rows
-    monkeypatch.setattr(PrivateTable, "noisy_n_rows", lambda own: 0 * buy_rows(own) + len(table))
+    buy_rows = _measuring.rows_to_plan_for
+    monkeypatch.setattr(_measuring, "rows_to_plan_for", lambda *a: 0 * buy_rows(*a) + len(table))
     before, levels, release = samplers.outputs(table, classes, **parameters)
     second = release.measurements[1].plan
     monkeypatch.setattr(Refiner, "choose", lambda *_: second)
     weakened = levels.copy()
-    weakened[-1 - second.offsets[-1] : -1] /= weaken
+    weakened[-second.offsets[-1] :] /= weaken
     costs = []
-    for row in [*itertools.product(*map(range, columns)), [99] * len(columns)]:
+    for row in itertools.product(*map(range, columns)):
         after, same, _ = samplers.outputs(np.vstack([table, row]), classes, **parameters)
         np.testing.assert_array_equal(same, levels)
         change = np.abs(after - before)
@@ -90,14 +95,14 @@ def test_the_cells_are_chosen_from_the_noisy_values_alone(monkeypatch):
     """Give two unlike tables the same noisy outputs. Every byte that is kept must then agree."""
     options = {"domain": codes_domain((4, 5)), "n_rows": 20_000}
     tables = [skewed_rows((4, 5), 20_000) % 2 + shift for shift in (0, 2)]
-    releases = [fit(X, **options).summary_._release for X in tables]
+    releases = [fit_complete(X, **options).summary_._release for X in tables]
     assert (
         kept_cells(releases[0].refinement.plan) != kept_cells(releases[1].refinement.plan)
     ).any()
 
     first = releases[0].values
     monkeypatch.setattr(ExactCounts, "evaluate", lambda _, plan: 7 if plan.merged else first)
-    assert len({pickle.dumps(fit(X, **options)) for X in tables}) == 1
+    assert len({pickle.dumps(fit_complete(X, **options)) for X in tables}) == 1
 
 
 def audited_costs(epsilon, delta, runs=100):
@@ -107,14 +112,14 @@ def audited_costs(epsilon, delta, runs=100):
     options = {"domain": codes_domain((4, 5)), "n_rows": 20_000, "epsilon": epsilon, "delta": delta}
 
     def released(rows, seed):
-        measurements = fit(rows, seed=seed, **options).summary_._release.measurements
+        measurements = fit_complete(rows, seed=seed, **options).summary_._release.measurements
         assert kept_cells(measurements[1].plan).sum() == 4
         return np.concatenate([measurement.values for measurement in measurements])
 
     with pytest.MonkeyPatch.context() as patch:
         samplers = SilentSamplers(patch)
         exact = np.array([released(rows, 0) for rows in tables])
-    levels, n_second = np.concatenate(samplers.levels[-3:-1]), len(samplers.levels[-2])
+    levels, n_second = np.concatenate(samplers.levels[-2:]), len(samplers.levels[-1])
     draws = np.array(
         [[released(rows, side * runs + n) for n in range(runs)] for side, rows in enumerate(tables)]
     )

@@ -15,10 +15,13 @@ BINARY = codes_domain([2] * 16)
 
 
 @pytest.mark.parametrize("delta", [0, 1e-9])
-def test_a_plan_foretells_the_fit(delta):
+@pytest.mark.parametrize("more", [{}, {"handle_unknown": "error"}, {"sums": [4]}])
+def test_a_plan_foretells_the_fit(delta, more):
     sizes = (2, 3, 4, 2, 5)
-    options = {"order": 3, "delta": delta, "n_rows": 30_000, "domain": codes_domain(sizes)}
+    options = {"order": 3, "delta": delta, "n_rows": 30_000, "domain": codes_domain(sizes)} | more
     plan, summary = plan_release(**options), fit(dependent_rows(sizes, 30_000), **options).summary_
+    if (left_out := summary._release.left_out) is not None:  # The plan takes its noise as 0.
+        summary = type(summary)(replace(summary._release, left_out=replace(left_out, count=0)))
     assert (plan.degree, plan.n_coefficients) == (summary.degree, summary.n_coefficients)
     assert plan.error_bound == pytest.approx(summary.error_bound(), rel=0.01)
 

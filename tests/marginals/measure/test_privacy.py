@@ -14,8 +14,7 @@ from skholdout.accounting._privacy import PrivacyCost
 from skholdout.marginals import Bins, PrivateMarginalsTransformer
 from skholdout.marginals._measure import _private_table
 from skholdout.marginals._measure._exact_counts import ExactCounts
-from skholdout.marginals._measure._private_table import PrivateTable
-from tests.marginals.releases import codes_domain, dependent_rows, fit
+from tests.marginals.releases import codes_domain, dependent_rows, fit, fit_complete
 
 PLANS = {
     "binary": ((2, 2, 2), None, {"order": 3, "degree": 3}),
@@ -27,6 +26,9 @@ PLANS = {
     "mixed with a target": ((2, 3), 2, {"degree": 1}),
     "chebyshev": ((2, 3, 2), None, {"order": 3, "degree": 2, "polynomial": "chebyshev"}),
     "pairs favoured": ((3, 2, 3), None, {"order": 3, "n_rows": 3_000}),
+    "sums": ((3, 2, 2), None, {"degree": 2, "sums": [0, 1]}),
+    "sums of the target": ((2, 3), 3, {"degree": 1, "sums": ["y"]}),
+    "sums alone": ((3, 2), None, {"order": 1, "sums": [0]}),
     "many columns": ((2, 2, 2, 2, 2, 2, 3), None, {"order": 1}),
 }
 
@@ -36,19 +38,19 @@ class SilentSamplers:
 
     def __init__(self, monkeypatch):
         self.levels, self.counts = [], []
-        real_count = PrivateTable._noisy_count
+        real_tally = ExactCounts.tally
 
         def sample(level, size, bits):
             self.levels.append(np.repeat(level, size))
             return np.zeros(np.sum(size), dtype=np.int64)
 
-        def noisy_count(table, count, amount):
-            self.counts.append(count)
-            return real_count(table, count, amount)
+        def tally(counts, *arguments):
+            self.counts.extend((found := real_tally(counts, *arguments))[0])
+            return found
 
         monkeypatch.setattr(_private_table, "discrete_gaussian", sample)
         monkeypatch.setattr(_private_table, "discrete_laplace", sample)
-        monkeypatch.setattr(PrivateTable, "_noisy_count", noisy_count)
+        monkeypatch.setattr(ExactCounts, "tally", tally)
 
     def outputs(self, rows, classes, as_chunks=False, **parameters):
         """Return every number of a fit that gets noise, that noise's levels, and the release."""
@@ -56,10 +58,9 @@ class SilentSamplers:
         X, y = (rows, None) if classes is None else (rows[:, :-1], rows[:, -1])
         target = None if classes is None else range(classes)
         X = iter(np.array_split(X, 2)) if as_chunks else X
-        release = fit(X, y, target_domain=target, **parameters).summary_._release
+        release = fit_complete(X, y, target_domain=target, **parameters).summary_._release
         values = [measurement.values for measurement in release.measurements]
-        numbers = np.concatenate([self.counts[:-1], *values, self.counts[-1:]])
-        return numbers, np.concatenate(self.levels), release
+        return np.concatenate([self.counts, *values]), np.concatenate(self.levels), release
 
 
 @pytest.mark.parametrize("delta", [0, 1e-9])
@@ -72,7 +73,7 @@ def test_no_added_row_costs_more_than_the_budget(name, delta, monkeypatch):
     table = dependent_rows(columns, 5)
     before, levels, _ = samplers.outputs(table, classes, **parameters)
     costs = []
-    for row in [*itertools.product(*map(range, columns)), [99] * len(columns)]:
+    for row in itertools.product(*map(range, columns)):
         after, same, _ = samplers.outputs(np.vstack([table, row]), classes, **parameters)
         np.testing.assert_array_equal(same, levels)
         change = np.abs(after - before)
@@ -110,38 +111,43 @@ def detected_cost(draws, exact, levels, pure):
     return max(stats.norm.ppf(hits.low) - stats.norm.ppf(false_alarms.high), 0) ** 2 / 2
 
 
-def audited_cost(epsilon, delta, runs=100):
+def audited_cost(epsilon, delta, sums, runs=100):
     table = np.array([[0, 1], [1, 0], [0, 0]])
     tables = [table, np.vstack([table, [1, 1]])]
     parameters = {"domain": [0, 1], "degree": 2, "epsilon": epsilon, "delta": delta}
 
     def released(rows, seed):
-        return fit(rows, seed=seed, **parameters).summary_._release.values
+        release = fit_complete(rows, seed=seed, sums=sums, **parameters).summary_._release
+        return np.concatenate([each.values for each in release.measurements])
 
     with pytest.MonkeyPatch.context() as patch:
         samplers = SilentSamplers(patch)
         exact = [released(rows, 0) for rows in tables]
+    levels = np.concatenate(samplers.levels)[-len(exact[0]) :]
     draws = [
         [released(rows, side * runs + n) for n in range(runs)] for side, rows in enumerate(tables)
     ]
-    return detected_cost(np.array(draws), exact, samplers.levels[-2], delta == 0)
+    return detected_cost(np.array(draws), exact, levels, delta == 0)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("epsilon", "delta"), [(1.2, 0), (8, 1e-9)])
-def test_an_audit_passes_and_fails_when_the_noise_is_halved(epsilon, delta, monkeypatch):
+@pytest.mark.parametrize("sums", [None, [1]])
+def test_an_audit_passes_and_fails_when_the_noise_is_halved(epsilon, delta, sums, monkeypatch):
     budget = PrivacyCost(epsilon, delta).epsilon_or_rho
-    assert 0 < audited_cost(epsilon, delta) <= budget
+    assert 0 < audited_cost(epsilon, delta, sums) <= budget
 
     name, factor = ("discrete_laplace", 2) if delta == 0 else ("discrete_gaussian", 4)
     sample = getattr(_private_table, name)
     monkeypatch.setattr(_private_table, name, lambda level, *rest: sample(level / factor, *rest))
-    assert audited_cost(epsilon, delta) > budget
+    assert audited_cost(epsilon, delta, sums) > budget
 
 
 def test_what_is_kept_depends_on_the_rows_only_through_the_noisy_values(monkeypatch):
     """Give two unlike tables the same noisy outputs. Every byte that is kept must then agree."""
-    monkeypatch.setattr(PrivateTable, "_noisy_count", lambda *_: (1_000, 2_000.0))
+    monkeypatch.setattr(
+        ExactCounts, "tally", lambda _, name, pure: ([40 * (name == "rows")] * 3, 1)
+    )
     monkeypatch.setattr(ExactCounts, "evaluate", lambda *_: 7)
     domain = {"word": ["a", "b"], "number": Bins([0, 1, 2])}
     traces = []
@@ -163,9 +169,11 @@ def test_warnings_and_progress_show_no_value_and_no_exact_count(capsys):
     for seed in range(3):
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            PrivateMarginalsTransformer(domain=["F", "M"], random_state=seed, verbose=1).fit(X)
+            PrivateMarginalsTransformer(domain=["F", "M"], random_state=seed, verbose=1).fit(
+                iter([X])
+            )
         text = " ".join([*(str(warning.message) for warning in caught), *capsys.readouterr()])
-        assert "100%" in text
+        assert "Counting" in text
         assert not any(secret in text for secret in ("secret", "20,011", "20011"))
         counts.add(str(caught[-1].message))
     assert len(counts) == 3

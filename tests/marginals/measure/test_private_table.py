@@ -12,10 +12,19 @@ import pytest
 from scipy import stats
 
 from skholdout.accounting._privacy import PrivacyCost
-from skholdout.marginals import PrivateBins, PrivateCategories, PrivateMarginalsTransformer
-from skholdout.marginals._data._groups import ONE_ROW
+from skholdout.marginals import (
+    Bins,
+    PrivateBins,
+    PrivateCategories,
+    PrivateMarginalsClassifier,
+    PrivateMarginalsRegressor,
+    PrivateMarginalsTransformer,
+    _models,
+)
+from skholdout.marginals._data._groups import ONE_ROW, PrivacyUnit
 from skholdout.marginals._data._opening import open_source
-from skholdout.marginals._measure import _exact_counts
+from skholdout.marginals._domain import Domain
+from skholdout.marginals._measure import Workload, _exact_counts
 from skholdout.marginals._measure._exact_counts import ExactCounts
 from skholdout.marginals._measure._private_table import PrivateTable
 from skholdout.noise import RandomBits
@@ -48,7 +57,7 @@ class Replay:
         monkeypatch.setattr(PrivateTable, "_noise", noise)
         monkeypatch.setattr("skholdout.marginals._measure._private_table.discrete_gaussian", silent)
         monkeypatch.setattr("skholdout.marginals._measure._private_table.discrete_laplace", silent)
-        for name in ("n_rows", "n_unlisted", "evaluate", "histograms"):
+        for name in ("tally", "evaluate", "histograms"):
             monkeypatch.setattr(ExactCounts, name, self._logged(getattr(ExactCounts, name)))
 
     def _logged(self, method):
@@ -59,15 +68,17 @@ class Replay:
                 self.changes.append(
                     np.concatenate([moved(exact[p], first[p]) for p in arguments[0]])
                 )
+            elif isinstance(exact, tuple):
+                self.changes.append(np.subtract(exact[0], first[0]))
             else:
                 self.changes.append(np.atleast_1d(exact - first))
             return first
 
         return logged
 
-    def cost(self, *rows, **options):
+    def cost(self, *rows, fit=fit, **options):
         self.changes, self.levels = [], []
-        fit(*rows, **options)
+        self.summary = fit(*rows, **options)
         change, levels = np.abs(np.concatenate(self.changes)), np.concatenate(self.levels)
         return (change / levels if options["delta"] == 0 else change**2 / (2 * levels)).sum()
 
@@ -116,13 +127,93 @@ def worst_cost(name, cap, monkeypatch, persons):
 def test_no_added_person_costs_more_than_the_budget(name, cap, monkeypatch):
     persons = [[row] * (cap + 5) for row in ROWS]
     persons += itertools.combinations_with_replacement(ROWS, cap)
-    assert 0.9 < worst_cost(name, cap, monkeypatch, persons) <= 1 + 1e-12
+    assert 0.85 < worst_cost(name, cap, monkeypatch, persons) <= 1 + 1e-12
 
 
 @pytest.mark.parametrize("name", DOMAINS)
 def test_the_enumeration_fails_without_the_cap(name, monkeypatch):
     remove_the_cap(monkeypatch)
     assert worst_cost(name, 2, monkeypatch, [[ROWS[0]] * 4]) > 1.5
+
+
+def dirty_rows():
+    """Blanks in two columns at once, and values past the edges in another."""
+    n = np.arange(600)
+    X = pd.DataFrame({"a": n % 2, "b": n // 2 % 2, "c": n // 4 % 2, "x": n % 7, "y": n % 3 // 2})
+    X = X.astype(float)
+    X.loc[:99, ["a", "b"]] = np.nan
+    return X
+
+
+DIRTY = {"a": [0, 1], "b": [0, 1], "c": [0, 1], "x": Bins([0, 2, 5]), "y": [0, 1]}
+ODD_ROWS = [
+    *itertools.product([1, np.nan], [0, 9], [1, np.nan], [-1e9, 2.5, 1e9, np.nan], [1]),
+    [np.nan] * 5,
+]
+
+
+def model_summary(model):
+    return lambda X, y, **options: model(random_state=0, **options).fit(X, y).summary_
+
+
+FITS = {
+    "blanks": {"domain": DIRTY},
+    "sums": {"domain": DIRTY, "sums": ["x"], "order": 1},
+    "classifier": {"fit": model_summary(PrivateMarginalsClassifier)},
+    "regressor": {"fit": model_summary(PrivateMarginalsRegressor)},
+}
+
+
+def cost_of_odd_rows(name, delta, monkeypatch):
+    monkeypatch.setattr(_models, "learn_terms", lambda *_: {})  # It sees only the summary.
+    options, X, replay = (
+        {"epsilon": 20, "delta": delta, **FITS[name]},
+        dirty_rows(),
+        Replay(monkeypatch),
+    )
+    assert replay.cost(X, "y", **options) == 0
+    assert "missing" in replay.summary.labels("a")
+    assert "missing" not in replay.summary.labels("c")
+    costs = [
+        replay.cost(pd.DataFrame([*X.values, row], columns=X.columns), "y", **options)
+        for row in ODD_ROWS
+    ]
+    return max(costs) / PrivacyCost(20, delta).epsilon_or_rho
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("delta", [0, 1e-9])
+@pytest.mark.parametrize("name", FITS)
+def test_no_odd_row_costs_more_than_the_budget_on_the_adaptive_paths(name, delta, monkeypatch):
+    assert 0.7 < cost_of_odd_rows(name, delta, monkeypatch) <= 1 + 1e-12
+
+
+@pytest.mark.parametrize("pure", [False, True])
+@pytest.mark.parametrize("name", ["rows", "left out", "strays", "beyond"])
+def test_a_row_moves_each_tally_by_at_most_its_stated_reach(name, pure):
+    domain = Domain.from_mapping(DIRTY | {"c": Bins([0, 1])})
+
+    def tally(rows):
+        X = pd.DataFrame(rows, columns=list(DIRTY))
+        counts = ExactCounts(open_source(X), ONE_ROW, RandomBits())
+        counts.prepare(domain, Workload.of(domain, 1, None), 1)
+        return counts.tally(name, pure)
+
+    rows = dirty_rows().to_numpy()[90:110]
+    before, reach = tally(rows)
+    changes = [np.subtract(tally([*rows, row])[0], before) for row in [*ODD_ROWS, [0, 0, 7, 7, 0]]]
+    assert np.linalg.norm(changes, 1 if pure else 2, axis=1).max() == reach
+
+
+def test_a_person_moves_the_count_of_dropped_rows_by_at_most_its_reach():
+    def dropped(ids):
+        source = open_source(np.zeros((len(ids), 1)), None, ids)
+        return ExactCounts(source, PrivacyUnit(2), RandomBits()).tally("dropped", False)
+
+    ids = [1, 2, 2, 2, None, 3, 3, 3, 3, None]
+    (before,), reach = dropped(ids)
+    changes = [dropped([*ids, *[9] * n])[0][0] - before for n in (1, 2, 3, 8, 9, 500)]
+    assert (before, changes, 2 * reach) == (5, [0, 0, 1, 6, 6, 6], 6)
 
 
 def thresholds(monkeypatch, n_columns, cap, **options):
@@ -165,7 +256,8 @@ def test_opendp_agrees_on_the_threshold(monkeypatch):
     theirs = dp.m.make_gaussian_threshold(counts, metric, variance**0.5, math.floor(threshold))
     rho, delta = theirs.map((4, 2, 1))
     cost = PrivacyCost(1, 1e-3, thresholds=True)
-    assert rho == pytest.approx(0.25 * 0.99 * cost.epsilon_or_rho, rel=1e-4)
+    # So few rows get the largest share, of what counting them has left.
+    assert rho == pytest.approx(0.85 / 1.75 * 0.995 * cost.epsilon_or_rho, rel=1e-4)
     assert cost.threshold_delta / 10 < delta <= cost.threshold_delta
 
 

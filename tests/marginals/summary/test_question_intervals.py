@@ -14,7 +14,7 @@ from skholdout.marginals._measure import SET_SHARE, Workload, gaussian_margin, l
 from tests.marginals.releases import (
     codes_domain,
     dependent_rows,
-    fit,
+    fit_complete,
     skewed_rows,
     stop_short_of_the_order,
 )
@@ -26,7 +26,7 @@ OPTIONS = [{}, {"delta": 0}, {"polynomial": "chebyshev"}, {"delta": 0, "polynomi
 
 def release_of(seed=0, **options):
     parameters = {"degree": 2, "domain": codes_domain(SIZES), "n_rows": len(ROWS), **options}
-    return fit(ROWS, seed=seed, **parameters).summary_._release
+    return fit_complete(ROWS, seed=seed, **parameters).summary_._release
 
 
 def with_main_values(release, values):
@@ -158,7 +158,7 @@ def test_a_refinement_narrows_sets_and_rates_and_they_still_cover(monkeypatch):
     stop_short_of_the_order(monkeypatch)
     sizes = (9, 4, 10)
     X = skewed_rows(sizes, 20_000)
-    summary = fit(X, order=3, domain=codes_domain(sizes)).summary_
+    summary = fit_complete(X, order=3, domain=codes_domain(sizes)).summary_
     release = summary._release
     assert release.refinement.plan.workload.sizes != sizes, "some cells should be merged"
     unrefined = MarginalSummary(replace(release, measurements=release.measurements[:1]))

@@ -75,7 +75,7 @@ def test_queries_take_names_numbers_labels_missing_values_and_the_target(people)
     truth = ((X["sex"] == "F") & (X["age"] >= 60)).mean()
     answer = summary.query({"sex": "F", "age": 75})
     assert answer.low < truth < answer.high < truth + 0.02
-    assert answer == summary.query({"age": "[60, 90]", "sex": Not("M")})
+    assert answer == summary.query({"age": ">= 60", "sex": Not("M")})
     assert summary.query({"pay": None}) == summary.query({2: np.nan})
     assert summary.query({"age": 20, "sex": "F", "retired": True}).value < 0.005
     assert summary.query({"y": True}) == summary.query({"retired": Not(Not(1))})
@@ -173,7 +173,7 @@ def test_named_marginals_answer_their_subsets_only():
     ("ask", "message"),
     [
         (lambda s: s.query({"sex": "f"}), "Column 'sex': 'f' is not among"),
-        (lambda s: s.query({"age": None}), "Column 'age': None has no cell"),
+        (lambda s: s.query({"age": "old"}), "Column 'age': 'old' has no cell"),
         (lambda s: s.query({"gender": "F"}), "no column 'gender'"),
         (lambda s: s.query({"age": range(30, 45)}), "use Between"),
         (lambda s: s.query({}), "at least one column"),

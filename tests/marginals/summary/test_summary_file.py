@@ -25,7 +25,9 @@ REFINED = FIXTURES / "summary-v2-refined.npz"
 def test_a_loaded_summary_gives_the_same_answers(options, tmp_path):
     rows = dependent_rows((2, 3, 4, 3), 5_000)
     domain = codes_domain((2, 3, 4))
-    summary = fit(rows[:, :3], rows[:, 3], domain=domain, **options).summary_
+    summary = fit(
+        rows[:, :3], rows[:, 3], domain=domain, target_domain="observed", **options
+    ).summary_
     with pytest.warns(PrivacyLeakWarning, match="not private.*seeded.*read from the data for 'y'"):
         summary.save(tmp_path / "no suffix")
     loaded = MarginalSummary.load(str(tmp_path / "no suffix"))
@@ -39,7 +41,7 @@ def test_a_loaded_summary_gives_the_same_answers(options, tmp_path):
 def test_version_1_opens(name):
     summary = MarginalSummary.load(FIXTURES / f"{name}.npz")
     assert (summary.columns, summary.target) == (("sex", "age", "pet"), "ill")
-    assert summary.labels("age") == ("[0, 40)", "[40, 65)", "[65, 100]", "missing")
+    assert summary.labels("age") == ("< 40", "[40, 65)", ">= 65", "missing")
     # The rows were 10,000 copies of each of these.
     rows = [("F", 20, "cat", False), ("M", 50, None, True), ("F", 70, "dog", True)]
     rows.append(("F", None, "cat", False))
@@ -60,7 +62,7 @@ def test_version_2_opens():
     }
     assert (summary.target, summary.max_rows_per_group, summary.is_private) == ("ill", 2, False)
     assert "for each group, of at most 2 rows" in repr(summary)
-    assert "no cell for" in summary.warnings[0]
+    assert "got the cell None" in summary.warnings[0]
     # Of four equal kinds of row, three were women, and one of those had a day in 2025.
     rate = summary.query({"day": Between("2025-01-01", None)}, given={"sex": "F"})
     assert rate.low < 1 / 3 < rate.high < rate.low + 0.03
@@ -93,7 +95,7 @@ HUGE = {"names": list(range(9)), "columns": [{"categories": list(range(999))}] *
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"header": {"version": 3}}, "version 3.*Upgrade"),
+        ({"header": {"version": 4}}, "version 4.*Upgrade"),
         ({"header": {"format": "other"}}, "it is a 'other'"),
         ({"header": {"degree": 9}}, "out of range"),
         ({"header": {"order": "3"}}, "'order' has the wrong type"),
@@ -183,13 +185,13 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
 @pytest.mark.filterwarnings("error::skholdout.exceptions.PrivacyLeakWarning")
 def test_a_file_keeps_and_shows_the_warnings_of_its_fit():
     X = pd.DataFrame({"job": ["a", "b", "?"] * 3_000})
-    with pytest.warns(UserWarning, match="no cell for") as caught:
+    with pytest.warns(UserWarning, match="got the cell None") as caught:
         summary = PrivateMarginalsTransformer(domain=["a", "b"]).fit(X).summary_
     summary.save(file := io.BytesIO())
     for loaded in (MarginalSummary.load(file), pickle.loads(pickle.dumps(summary))):
         assert loaded.warnings == (str(caught[0].message),)
         assert f"warning:      {loaded.warnings[0]}" in repr(loaded)
-        assert "no cell for" in loaded._repr_html_()
+        assert "got the cell None" in loaded._repr_html_()
 
 
 def test_a_summary_describes_itself_in_the_form_that_fit_takes():
