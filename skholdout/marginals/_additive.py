@@ -68,7 +68,7 @@ def learn_terms(summary: MarginalSummary, classes: Ints | None) -> Terms:
         y, bounds = np.nan_to_num(y)[:, None], scale.bounds
     else:
         values = np.eye(own[-1].size)[:, classes]
-        y, is_known, bounds = values[drawn[-1]], values.any(axis=1), (0.0, 1.0)
+        y, is_known, bounds = values[drawn[-1]], values.sum(axis=1) > 0, (0.0, 1.0)
     weights = _raked(summary, model.columns, drawn) * is_known[drawn[-1]] + 1e-12
     shifts = []
     for position, column, cells in zip(positions, columns, drawn, strict=False):
@@ -97,11 +97,11 @@ def learn_terms(summary: MarginalSummary, classes: Ints | None) -> Terms:
     )
     fits = [(*_fit(columns, sample, link, penalty), link) for link in links]
     _, intercept, tables, link = min(fits, key=lambda fit: fit[0])
-    cells = list(domain.columns)
+    finer = list(domain.columns)
     for position, column in zip(positions, columns, strict=True):
-        cells[position] = column.cells
+        finer[position] = column.cells
     return {
-        "domain": Domain(domain.names, tuple(cells)).to_json(),
+        "domain": Domain(domain.names, tuple(finer)).to_json(),
         "columns": positions,
         "tables": tables,
         "intercept": intercept,

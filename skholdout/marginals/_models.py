@@ -1,39 +1,30 @@
 """A classifier and a regressor that learn from one private release, and from nothing else."""
 
-from dataclasses import replace
+import warnings
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skholdout.exceptions import InvalidParameterError
 from skholdout.marginals._additive import Terms, learn_terms, scores
 from skholdout.marginals._coding import coded_rows
-from skholdout.marginals._data import DomainDraft, open_source
+from skholdout.marginals._data import open_source
 from skholdout.marginals._domain import (
-    OTHER,
-    Bins,
-    Categories,
     Domain,
-    PrivateBins,
-    PrivateByType,
-    PrivateCategories,
-    ValueType,
 )
 from skholdout.marginals._estimator import ReleasingEstimator
-from skholdout.marginals._measure import Design, PrivacyBudget, Workload
+from skholdout.marginals._measure import PrivacyBudget
+from skholdout.marginals._model_design import ForClassifier, ForModel, ForRegressor
 from skholdout.marginals._releasing import make_release
 from skholdout.marginals._summary import MarginalSummary, class_labels
 from skholdout.marginals._terms_plot import plot_terms
 
-# The signal is the rows over the noise of one count. Bins grow as its root, within these limits,
-# and pairs need this much of it for each feature.
-_BIN_RATE, _BINS, _SIGNAL_FOR_PAIRS = 0.38, (4, 24), 20
-_MOST_COLUMNS_FOR_PAIRS = 100
 _FIXED = {"order": 1, "marginals": None, "degree": 1, "polynomial": "optimal", "sums": None}
 
 
@@ -91,15 +82,10 @@ class _PrivateModel(ReleasingEstimator):
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
         asked = self.get_params(deep=False) | _FIXED | {"n_bins": 10}
-        release = make_release(
-            asked,
-            source,
-            groups,
-            check_first=self._check_draft,
-            adapt=self._adapt,
-            require=self._require_target,
-        )
-        return self._keep(release, source)
+        if getattr(y, "ndim", 1) == 2:
+            text = "A column-vector y was passed when a 1d array was expected. Give y.ravel()."
+            warnings.warn(text, DataConversionWarning, stacklevel=2)
+        return self._keep(make_release(asked, source, groups, self._purpose()), source)
 
     @classmethod
     def from_summary(cls, summary: MarginalSummary) -> Self:
@@ -118,7 +104,7 @@ class _PrivateModel(ReleasingEstimator):
         model = cls(**cls._terms_of(summary))
         if summary.target is None:
             raise InvalidParameterError("This summary has no target. Fit again, and give `y`.")
-        model._require_target(summary._release.domain)
+        model._purpose().require_cells(summary._release.domain)
         return model._adopt(summary, summary.target)
 
     def plot(self, features: Any = None, *, axes: Any = None) -> Any:
@@ -144,38 +130,12 @@ class _PrivateModel(ReleasingEstimator):
         tags.target_tags.required = True
         return tags
 
+    def _purpose(self) -> ForModel:
+        return ForClassifier(self.delta) if is_classifier(self) else ForRegressor()
+
     def _scores(self, X: Any) -> NDArray[np.float64]:
         check_is_fitted(self)
         return scores(self._terms, coded_rows(self, X, Domain.from_json(self._terms["domain"]))[0])
-
-    def _adapt(
-        self, draft: DomainDraft, design: Design, signal: float
-    ) -> tuple[DomainDraft, Design]:
-        """Choose the bins and the order from a noisy number of rows, in deviations of one count."""
-        target = n_features = draft.schema.n_features
-        n_bins = int(np.clip(_BIN_RATE * np.sqrt(signal / np.sqrt(n_features)), *_BINS))
-        columns = [
-            PrivateByType(n_bins) if isinstance(c, PrivateByType) else c for c in draft.columns
-        ]
-        if isinstance(columns[target], PrivateByType):
-            columns[target] = self._target_cells(draft.schema.types[target], n_bins)
-        order = (
-            2
-            if 1 < n_features <= _MOST_COLUMNS_FOR_PAIRS and signal > _SIGNAL_FOR_PAIRS * n_features
-            else 1
-        )
-        design = replace(design, order=order, degree=order, for_prediction=True)
-        return replace(draft, columns=tuple(columns)), design
-
-    def _check_draft(self, workload: Workload, draft: DomainDraft) -> None:
-        if draft.schema.n_features in draft.listed:
-            self._require_target(draft.smallest_domain)
-
-    def _target_cells(self, held: ValueType, n_bins: int) -> Any:
-        raise NotImplementedError
-
-    def _require_target(self, domain: Domain) -> None:
-        raise NotImplementedError
 
 
 class PrivateMarginalsClassifier(ClassifierMixin, _PrivateModel):
@@ -270,23 +230,6 @@ class PrivateMarginalsClassifier(ClassifierMixin, _PrivateModel):
         self._terms = learn_terms(summary, cells)
         return super()._adopt(summary, target_column)
 
-    def _target_cells(self, held: ValueType, n_bins: int) -> Any:
-        # At delta=0 no category can be found, but a few numbers still can.
-        return (
-            PrivateByType(n_bins)
-            if held.scale == "number" and not self.delta
-            else PrivateCategories()
-        )
-
-    def _require_target(self, domain: Domain) -> None:
-        cells = domain.target
-        if not isinstance(cells, Categories) or len(set(cells.values) - {OTHER, None}) < 2:
-            raise ValueError(
-                "Fewer than two classes of y are listed, or are common enough to be found "
-                "privately. List the classes, as in target_domain=['no', 'yes']. One class is too "
-                "few, and for a continuous y there is PrivateMarginalsRegressor."
-            )
-
 
 class PrivateMarginalsRegressor(RegressorMixin, _PrivateModel):
     """A regressor that is differentially private from end to end.
@@ -363,25 +306,3 @@ class PrivateMarginalsRegressor(RegressorMixin, _PrivateModel):
     def _adopt(self, summary: MarginalSummary, target_column: str | None) -> Self:
         self._terms = learn_terms(summary, None)
         return super()._adopt(summary, target_column)
-
-    def _check_draft(self, workload: Workload, draft: DomainDraft) -> None:
-        super()._check_draft(workload, draft)
-        target = draft.schema.n_features
-        if isinstance(draft.columns[target], PrivateByType) and draft.schema.types[
-            target
-        ].scale in ("category", "date"):
-            raise InvalidParameterError(
-                "y holds text, categories or dates. Use PrivateMarginalsClassifier, or if it spells "
-                "numbers, give target_domain=PrivateBins()."
-            )
-
-    def _target_cells(self, held: ValueType, n_bins: int) -> Any:
-        return PrivateBins(n_bins)
-
-    def _require_target(self, domain: Domain) -> None:
-        is_dates = isinstance(domain.target, Bins) and domain.target.dates
-        if is_dates or domain.scale(len(domain.names)) is None:
-            raise ValueError(
-                "No range of numbers is given for y, or could be found privately. Give one, as in "
-                "target_domain=Bins([0, 10, 20, 50, 100])."
-            )

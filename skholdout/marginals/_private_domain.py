@@ -5,7 +5,7 @@ noisy counts are seen here.
 """
 
 import math
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -59,7 +59,7 @@ _DECIMALS, _TIMES = (1.0, 0.1, 0.01, 0.001), (float(SECONDS_PER_DAY), 3600.0, 60
 class _FoundValues:
     """Values with their noisy numbers of rows. A cell for the rest would be one more class."""
 
-    rows: list[tuple[Plain, float]]
+    rows: Sequence[tuple[Plain, float]]
     has_missing: bool
     is_target: bool
     type: ValueType
@@ -213,7 +213,7 @@ def _search(spec: PrivateCells, held: ValueType, is_target: bool) -> _Search[_Fo
     if few is None or dates or held.kind == "duration" or (wants_bins and is_target):
         return _FoundNumbers(line, spec.n_bins, dates, step, held)
     values = [(int(value) if value.is_integer() else value, n) for value, n in few]
-    return _FoundValues(list(values), line.has_missing and held.nullable, is_target, held)
+    return _FoundValues(values, line.has_missing and held.nullable, is_target, held)
 
 
 def _step(held: ValueType, dates: bool) -> _Search[float]:

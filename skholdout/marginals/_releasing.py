@@ -1,6 +1,7 @@
 """One fit, from rows to a release. The transformer and the models share it."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -46,21 +47,30 @@ def draft_domain(asked: Parameters, source: Source) -> tuple[DomainDraft, Source
     return draft.measuring(measured), source.reading(measured)
 
 
-def make_release(
-    asked: Parameters,
-    source: Source,
-    groups: Any,
-    check: Callable[[Workload, Domain], None] | None = None,
-    check_first: Callable[[Workload, DomainDraft], None] | None = None,
-    adapt: Callable[[DomainDraft, Design, float], tuple[DomainDraft, Design]] | None = None,
-    require: Callable[[Domain], None] | None = None,
-) -> Release:
-    """Refuse all that can be refused, charge the budget, find the cells and measure.
+class Purpose:
+    """What a release is for, which may bend the fit. A plain summary bends nothing."""
 
-    ``check`` refuses a domain that is too large, and ``check_first`` a draft, before the charge.
-    ``adapt`` may change the draft and the design, given the rows over the noise in one count.
-    ``require`` ends a fit whose cells turn out to be of no use.
-    """
+    needs_rows = False
+
+    def before_the_charge(self, draft: DomainDraft, workload: Workload) -> DomainDraft:
+        """Refuse a draft, or say how its private cells are to be found."""
+        return draft
+
+    def adapt(
+        self, draft: DomainDraft, design: Design, signal: float
+    ) -> tuple[DomainDraft, Design]:
+        """Change the bins or the order, given a noisy number of rows over the noise in a count."""
+        return draft, design
+
+    def require_size(self, workload: Workload, domain: Domain) -> None:
+        """Refuse a domain that is too large. Private columns then get fewer cells."""
+
+    def require_cells(self, domain: Domain) -> None:
+        """End a fit whose cells turn out to be of no use."""
+
+
+def make_release(asked: Parameters, source: Source, groups: Any, purpose: Purpose) -> Release:
+    """Refuse all that can be refused, charge the budget, find the cells and measure."""
     cost, bits = PrivacyCost(asked["epsilon"], asked["delta"]), RandomBits(asked["random_state"])
     unit = PrivacyUnit.of(asked["max_rows_per_group"], groups is not None, name_of(groups))
     require_degree_within_order(asked["degree"], asked["order"], asked["marginals"])
@@ -69,19 +79,23 @@ def make_release(
     draft.require_readable(source)
     if asked["domain"] is None:
         require_rows(source)
-    cost, smallest = cost_with_thresholds(cost, draft), draft.smallest_domain
+    smallest = draft.smallest_domain
     workload = Workload.of(smallest, asked["order"], asked["marginals"])
+    draft = purpose.before_the_charge(draft, workload)
+    cost = cost_with_thresholds(cost, draft)
     sums = summed_columns(asked["sums"], smallest, workload, draft.schema.target_name)
     require_sums(draft, source, sums)
     is_strict = declares_complete(asked["handle_unknown"])
     declared = [p for p in source.positions if is_strict and p in draft.listed]
     observed = [p for p in source.positions if draft.columns[p] is None]
-    tables = (asked[name] for name in ("order", "marginals", "degree", "polynomial", "n_rows"))
-    design = Design(*tables, sums, frozenset(declared + observed), check=check)  # type: ignore[call-arg,misc,arg-type]
+    tables = {
+        name: asked[name] for name in ("order", "marginals", "degree", "polynomial", "n_rows")
+    }
+    complete = frozenset(declared + observed)
+    design = Design(**tables, sums=sums, complete=complete, check=purpose.require_size)
+    # The counts of rows that fit no cell leave at least this much.
     least = least_left(draft, RowBudget.of(cost, unit.max_rows_per_group)).share(0.7)
     design.planner(smallest, least)
-    if check_first is not None:
-        check_first(workload, draft)
     account = asked["budget"]
     warn_if_cells_leak(draft, source, has_budget=account is not None)
     if account is not None:
@@ -93,13 +107,11 @@ def make_release(
     note = budget_note(workload, unit)
     table = PrivateTable(counts, cost, bits, account=account, note=note, stacklevel=4)
     whole, n_rows = table.remaining, public_row_count(design.n_rows)
-    if n_rows is None and (draft.private or (adapt is not None and source.can_reread)):
+    if n_rows is None and (draft.private or (purpose.needs_rows and source.can_reread)):
         n_rows = max(rows_to_plan_for(table, None, whole.amount * ROW_COUNT_SHARE), 1)
         design = replace(design, n_rows=n_rows)
-    if adapt is not None and n_rows is not None:
-        draft, design = adapt(draft, design, n_rows / whole.deviation)
+    draft, design = purpose.adapt(draft, design, (n_rows or math.inf) / whole.deviation)
     n_units = (n_rows or 1) / (unit.max_rows_per_group or 1)
     domain = find_domain(table, draft, n_units, lambda cells: design.planner(cells, least))
-    if require is not None:
-        require(domain)
+    purpose.require_cells(domain)
     return measure_marginals(table, design, domain, draft.schema.target_name)

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skholdout.marginals._coding import coded_rows
 from skholdout.marginals._data import DomainDraft, open_source, unlisted_values
+from skholdout.marginals._domain import Domain
 from skholdout.marginals._estimator import ReleasingEstimator
 from skholdout.marginals._features import (
     Lookups,
@@ -19,8 +20,20 @@ from skholdout.marginals._features import (
     require_transformable,
 )
 from skholdout.marginals._measure import PrivacyBudget, Workload
-from skholdout.marginals._releasing import draft_domain, make_release
+from skholdout.marginals._releasing import Purpose, draft_domain, make_release
 from skholdout.marginals._summary import MarginalSummary
+
+
+class _ForFeatures(Purpose):
+    def __init__(self, n_rows: int) -> None:
+        self._n_rows = n_rows
+
+    def before_the_charge(self, draft: DomainDraft, workload: Workload) -> DomainDraft:
+        require_transformable(workload, draft.smallest_domain, self._n_rows)
+        return draft
+
+    def require_size(self, workload: Workload, domain: Domain) -> None:
+        require_transformable(workload, domain)
 
 
 class PrivateMarginalsTransformer(TransformerMixin, ReleasingEstimator):
@@ -131,7 +144,7 @@ class PrivateMarginalsTransformer(TransformerMixin, ReleasingEstimator):
     """
 
     # The first two releases pickled none of these.
-    handle_unknown, sums, max_rows_per_group = "missing", None, None  # type: ignore[assignment]
+    handle_unknown, sums, max_rows_per_group = "missing", None, None
     _cache: Lookups | None = None
 
     def __init__(
@@ -194,7 +207,9 @@ class PrivateMarginalsTransformer(TransformerMixin, ReleasingEstimator):
             The fitted transformer.
         """
         source = open_source(X, y, groups)
-        return self._keep(make_release(self.get_params(deep=False), source, groups), source)
+        return self._keep(
+            make_release(self.get_params(deep=False), source, groups, Purpose()), source
+        )
 
     def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> NDArray[np.float64]:
         """Fit, then transform the same rows. The result is not private.
@@ -221,11 +236,8 @@ class PrivateMarginalsTransformer(TransformerMixin, ReleasingEstimator):
                 "`fit`, and then `transform` one chunk at a time."
             )
 
-        def check_size(workload: Workload, draft: DomainDraft) -> None:
-            require_transformable(workload, draft.smallest_domain, source.n_rows() or 0)
-
-        asked = self.get_params(deep=False)
-        release = make_release(asked, source, groups, require_transformable, check_size)
+        purpose = _ForFeatures(source.n_rows() or 0)
+        release = make_release(self.get_params(deep=False), source, groups, purpose)
         return self._keep(release, source).transform(X)
 
     def transform(self, X: Any) -> NDArray[np.float64]:

@@ -115,7 +115,7 @@ def test_the_plot_shows_each_features_scores(classifier):
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @estimator_checks.parametrize_with_checks(
-    [PrivateMarginalsClassifier(1e5), PrivateMarginalsRegressor(1e5)]
+    [PrivateMarginalsClassifier(1e7), PrivateMarginalsRegressor(1e7)]
 )
 def test_estimator_checks(estimator, check):
     check(estimator)

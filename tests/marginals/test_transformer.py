@@ -107,8 +107,8 @@ def test_equal_values_of_different_types_share_a_cell():
 
 
 def test_cells_read_from_the_data_are_warned_of_and_recorded():
+    domain = dict.fromkeys("acd", (0, 1)) | {"b": "observed", "y": "observed"}
     with pytest.warns(PrivacyLeakWarning, match="bins of 'b', 'y' are read"):
-        domain = dict.fromkeys("acd", (0, 1)) | {"b": "observed", "y": "observed"}
         transformer = PrivateMarginalsTransformer(domain=domain).fit(
             FRAME, np.arange(len(FRAME)) % 100
         )

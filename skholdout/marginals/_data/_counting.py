@@ -13,7 +13,7 @@ from skholdout.marginals._data._schema import Chunk
 from skholdout.marginals._domain import Domain, Name
 
 Block = tuple[np.ndarray, np.ndarray]
-"""Cells, as columns by rows; and the rows left out, followed by those beyond each column's edges."""
+"""Cells, as columns by rows; and the rows left out, then those beyond each column's edges."""
 
 _BATCH_ROWS = 2**16
 _BATCH_VALUES = 2**23

@@ -88,7 +88,9 @@ class NumberLine:
             parts = slice(2 * old[gap] + 1, 2 * old[gap + 1])
             spread = 0 if has_room[old[gap]] else 1
             joins = self._after[gap - 1] > 0, self._after[gap + 1] > 0
-            rows[parts] = _shared_out(self._after[gap], counts[parts] * 1.0, noisy, spread, joins)
+            rows[parts] = _shared_out(
+                self._after[gap], counts[parts].astype(float), noisy, spread, joins
+            )
         self.points, self._at, self._after, self._noise = points, rows[0::2], rows[1::2], noisy
 
     def _has_room(self, points: Floats) -> np.ndarray:
@@ -116,7 +118,8 @@ class NumberLine:
         if not (pieces := self.pieces()):
             return []
         share = _equal_share(np.array([rows for *_, rows in pieces]), n_bins)
-        lefts, rows = [], []
+        lefts: list[float] = []
+        rows: list[float] = []
         for place, (left, _, n) in enumerate(pieces):
             if not lefts or lefts[-1] < left:
                 lefts.append(left)
@@ -159,7 +162,7 @@ class NumberLine:
 
 
 def _next_digits(left: float, right: float) -> list[float]:
-    is_decade = max(right / left, left / right) > 9
+    is_decade = abs(math.log10(right / left)) > 0.99
     cuts = np.linspace(left, right, 10 if is_decade else 11)[1:-1]
     return [float(f"{cut:.13g}") for cut in cuts]
 
@@ -185,15 +188,15 @@ def _shared_out(
     start, stop = np.unravel_index(stretches.argmax(), stretches.shape)
     unclear = (start + np.flatnonzero(rows[spread::2][start:stop] == 0)) * 2 + spread
     # The unclear parts measure the rest again. The two readings are weighted by inverse variance.
-    precisions = 1 / (1 + np.count_nonzero(rows)), 1 / max(np.count_nonzero(rows == 0), 1)
+    n_clear = int(np.count_nonzero(rows))
+    precisions = 1 / (1 + n_clear), 1 / max(len(rows) - n_clear, 1)
     rest = np.average([rest, noisy_parts[rows == 0].sum()], weights=precisions)
     if len(unclear) and rest > noisy.clear(1.7) / math.sqrt(sum(precisions)):
         # The nearest non-negative counts that add up to the rest.
         ordered = np.sort(noisy_parts[unclear])[::-1]
         shift = ((ordered.cumsum() - rest) / np.arange(1, len(ordered) + 1)).max()
-        rows[unclear] = np.maximum(noisy_parts[unclear] - shift, 0)
-        if len(unclear) < 3:  # The rest may lie further out, and must not pile up here.
-            rows[unclear] = np.minimum(rows[unclear], noisy.clear(3.5))
+        # The rest may lie outside the stretch, and must not pile up in it.
+        rows[unclear] = np.clip(noisy_parts[unclear] - max(shift, 0), 0, noisy.clear(3.5))
     return rows
 
 

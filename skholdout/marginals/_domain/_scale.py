@@ -59,7 +59,7 @@ class Scale:
     def means(self) -> Floats:
         """A guess at the mean of each cell, which is 0 for missing values."""
         grid = (np.arange(200) + 0.5) / 200
-        within = (self.within(cell, grid) for cell in np.flatnonzero(self.present))
+        within = (self.within(cell, grid) for cell in np.flatnonzero(self.present).tolist())
         means = np.zeros(len(self.lows))
         means[self.present] = [(values / len(grid)).sum() for values in within]
         return means

@@ -58,7 +58,7 @@ class LatentClasses:
         ]
         noise = np.sqrt(variances) / 2.0 ** np.arange(1, top + 1)
         cushions = (_CUSHION * noise + 1e-9).astype(np.float32)
-        # A short set's noise recurs in every table that holds it, so it is given less weight in each.
+        # A short set's noise recurs in every table that holds it, so it has less weight in each.
         weights = [
             min(1, variances[-1] / variance * len(sets) / (len(measured[-1]) * comb(top, length)))
             for length, (sets, variance) in enumerate(zip(measured, variances, strict=True), 1)

@@ -56,7 +56,7 @@ def levels_in_bins(
 
 
 def _shares_around(cells: np.ndarray, n_bins: int) -> tuple[Floats, Floats]:
-    """Return the shares of values below each row's bin and up to its end. Blanks may be anywhere."""
+    """Return the shares below each row's bin, and up to its end. A blank may be anywhere."""
     counts = np.bincount(cells, minlength=n_bins + 1)[:n_bins] + 1e-9
     ends = np.r_[0, np.cumsum(counts) / counts.sum()].clip(1e-9, 1 - 1e-9)
     return np.r_[ends[:-1], ends[0]][cells], np.r_[ends[1:], ends[-1]][cells]

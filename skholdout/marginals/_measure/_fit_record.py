@@ -13,8 +13,8 @@ class FitRecord:
     """All of it is public or noisy, but for the cells of ``leaked_columns``.
 
     ``max_rows_per_group`` is ``None`` if the unit of privacy is a row. ``container`` is the kind
-    of table that was given: "numpy", "pandas", "polars" or "pyarrow". ``shares`` says what part of the
-    budget went to each purpose, and ``n_dropped`` is a noisy count of the rows past the cap.
+    of table that was given: "numpy", "pandas", "polars" or "pyarrow". ``shares`` says what part
+    of the budget went to each purpose, and ``n_dropped`` is a noisy count of the rows past the cap.
     """
 
     cost: PrivacyCost

@@ -109,7 +109,7 @@ def _settle_cells(
             break
         noisy = table.tally("left out", left_out_cost(whole), "rows with no cell")
         left_out = LeftOut(int(noisy.counts[0]), noisy.deviation, noisy.laplace, look)
-        if left_out.count <= noisy.clear(3.7 if look == 1 else 2.5):
+        if left_out.count <= noisy.clear(4.2 if look == 1 else 2.5):
             break
         if not (table.can_reread and _has_room(design, domain, open_columns, whole)):
             table.add_warning(_MANY_LEFT_OUT.format(left_out.count))

@@ -38,7 +38,7 @@ class ReleasePlan(StablePickle):
     n_coefficients : int
         The number of noisy integers released.
     error_bound : float
-        What :meth:`MarginalSummary.error_bound` will return if the noise in the counts of rows is 0.
+        What :meth:`MarginalSummary.error_bound` will return if the counts of rows get no noise.
     adaptive : bool
         Whether the fit goes on to measure the large cells of the tables beyond the degree. If so,
         `n_coefficients` and `error_bound` are for the least favourable table, and most get less.

@@ -529,7 +529,8 @@ def _in_own_unit(answer: Estimate, numbers: Numbers) -> Estimate:
     if not getattr(numbers.scale.cells, "dates", False):
         return _floats(answer)
     *dates, error = map(float, vars(answer).values())
-    return Estimate(*seconds_datetime64(np.array(dates)), error)  # type: ignore[call-arg,misc]
+    parts: list[Any] = [*seconds_datetime64(np.array(dates)), error]
+    return Estimate(*parts)
 
 
 def _threshold(r: Any, n_literals: int) -> int:

@@ -1,7 +1,7 @@
 """Means, sums and quantiles of a column of numbers. docs/proofs/questions.md has the proof."""
 
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, pairwise
 from math import log, prod
 from typing import Any
 
@@ -44,7 +44,8 @@ class Numbers:
         self._answers, self._column, self._given, self.scale = answers, column, given, scale
         self._present = scale.present
         _, self._outer = nest(release, {column: scale.present}, given)
-        self._outer = {**self._outer, column: self._present & self._outer[column]}
+        self._counted: Any = self._present & self._outer[column]
+        self._outer = {**self._outer, column: self._counted}
         self._shares: dict[bytes, Estimate] = {}
 
     def count(self) -> Estimate:
@@ -129,9 +130,9 @@ class Numbers:
         starts, ends = _thresholds(lows), _thresholds(highs)
         low: Any = starts[0]
         high: Any = ends[0]
-        for before, start in zip(starts, starts[1:], strict=False):
+        for before, start in pairwise(starts):
             low = low + (start - before) * self._share(lows >= start).low
-        for before, end in zip(ends, ends[1:], strict=False):
+        for before, end in pairwise(ends):
             high = high + (end - before) * self._share(highs > before).high
         value = self._cell_shares @ self.scale.means
         low, high = np.minimum(low, high) + 0 * value, np.maximum(low, high) + 0 * value
@@ -139,7 +140,7 @@ class Numbers:
 
     def _share(self, cells: Mask) -> Estimate:
         """Estimate the share of the numbers that lie in some cells."""
-        cells = cells & self._outer[self._column]
+        cells = cells & self._counted
         if (key := cells.tobytes()) not in self._shares:
             inner = {**self._outer, self._column: cells}
             self._shares[key] = self._answers.rate(inner, self._outer)
@@ -151,7 +152,7 @@ class Numbers:
         inner = {**self._outer, self._column: None}
         axis = [c for c, mask in inner.items() if mask is None].index(self._column)
         table = np.moveaxis(self._answers.kept.share(inner).value, axis, -1)
-        table = (table + 1e-12) * self._outer[self._column]
+        table = (table + 1e-12) * self._counted
         return table / np.maximum(table.sum(axis=-1, keepdims=True), 1e-300)
 
     @cached_property

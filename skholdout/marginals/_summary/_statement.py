@@ -40,9 +40,9 @@ def _paragraphs(release: Release, leaks: Sequence[str]) -> Iterator[tuple[str, s
     yield (
         "Scope",
         (
-            "It covers this fit alone, and all that is computed from its summary. Every other fit on "
-            "the same rows spends more. It does not cover transformed rows of the table, choices that "
-            "were made by looking at the table, or the time that the fit took."
+            "It covers this fit alone, and all that is computed from its summary. Every other fit "
+            "on the same rows spends more. It does not cover transformed rows of the table, "
+            "choices that were made by looking at the table, or the time that the fit took."
         ),
     )
     for text in record.warnings:

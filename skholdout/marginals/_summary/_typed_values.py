@@ -146,7 +146,13 @@ def _array(column: Typed) -> np.ndarray:
         return np.where(
             is_missing, values.dtype.type("nan" if values.dtype.kind == "f" else "NaT"), values
         )
-    return as_array(np.where(is_missing, None, values.astype(object)).tolist())
+    return as_array(_objects(column).tolist())
+
+
+def _objects(column: Typed) -> np.ndarray:
+    objects = column.values.astype(object)
+    objects[column.is_missing] = None
+    return objects
 
 
 def _pandas_series(pd: Any, column: Typed) -> Any:
@@ -154,7 +160,7 @@ def _pandas_series(pd: Any, column: Typed) -> Any:
     if values.dtype.kind in "biu" and is_missing.any():
         series = pd.Series(values).convert_dtypes().mask(is_missing)
     elif held.kind == "object" and values.dtype.kind != "O":
-        series = pd.Series(np.where(is_missing, None, values.astype(object)), dtype=object)
+        series = pd.Series(_objects(column), dtype=object)
     elif held.kind == "object" or (held.categories is not None and values.dtype.kind == "O"):
         series = pd.Series(values, dtype=object)
     else:

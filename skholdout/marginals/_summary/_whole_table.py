@@ -66,7 +66,7 @@ class WholeTable:
 
 
 def widened(answer: Estimate, unseen: Any, least: float = 0.0, most: float = 1.0) -> Estimate:
-    """Allow for a share of further rows, whose values may be anywhere from ``least`` to ``most``."""
+    """Allow for a share of further rows, with any values from ``least`` to ``most``."""
     if not np.any(unseen):
         return answer
     low = np.minimum((1 - unseen) * answer.low + unseen * least, answer.low)

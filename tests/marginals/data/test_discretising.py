@@ -237,7 +237,8 @@ def test_vectorised_coding_agrees_with_coding_one_value(values):
         for spec in SPECS:
             column = spec if isinstance(spec, Bins) else Categories(spec)
             found = [find_cell(column, value) for value in values]
-            expected = [(column.missing_cell or 0) if cell is None else cell for cell in found]
+            rest = -1 if column.missing_cell is None else column.missing_cell
+            expected = [rest if cell is None else cell for cell in found]
             assert cells(values[:, None], column) == expected
 
 

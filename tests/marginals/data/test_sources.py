@@ -46,7 +46,7 @@ def test_chunks_count_as_the_whole_table(frame, monkeypatch):
     monkeypatch.setattr(_counting, "_BATCH_ROWS", 50)
     X, y = frame.drop(columns="label"), frame["label"]
     whole = counted(X, y)
-    assert whole[:2] == (1000, (frame["town"] == "?").sum())
+    assert whole[:2] == ((frame["town"] != "?").sum(), (frame["town"] == "?").sum())
     assert counted(frame) == whole
     assert counted(iter(pieces(frame))) == whole
     assert counted(pa.table(dict(frame[frame.columns])).to_reader(300)) == whole

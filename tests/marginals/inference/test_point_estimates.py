@@ -43,9 +43,8 @@ def test_a_column_gains_from_its_pairs(monkeypatch):
     errors = []
     for n_pairs in (_point_estimates._MOST_PAIRS, 0):
         monkeypatch.setattr(_point_estimates, "_MOST_PAIRS", n_pairs)
-        errors.append(
-            l1(fit_complete(X, degree=2, domain=codes_domain(sizes)).summary_, X, sizes, [0])
-        )
+        fits = (fit_complete(X, seed=n, degree=2, domain=codes_domain(sizes)) for n in range(5))
+        errors.append(np.mean([l1(each.summary_, X, sizes, [0]) for each in fits]))
     assert errors[0] < 0.7 * errors[1]
 
 

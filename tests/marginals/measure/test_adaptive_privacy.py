@@ -105,7 +105,7 @@ def test_the_cells_are_chosen_from_the_noisy_values_alone(monkeypatch):
     assert len({pickle.dumps(fit_complete(X, **options)) for X in tables}) == 1
 
 
-def audited_costs(epsilon, delta, runs=100):
+def audited_costs(epsilon, delta, runs=200):
     """Bound from below the cost of a whole fit, and that of its refinement alone."""
     table = skewed_rows((4, 5), 20_000) % 2
     tables = [table, np.vstack([table, [1, 1]])]

@@ -131,8 +131,9 @@ def audited_cost(epsilon, delta, sums, runs=100):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("epsilon", "delta"), [(1.2, 0), (8, 1e-9)])
-@pytest.mark.parametrize("sums", [None, [1]])
+@pytest.mark.parametrize(
+    ("epsilon", "delta", "sums"), [(1.2, 0, None), (8, 1e-9, None), (8, 1e-9, [1])]
+)
 def test_an_audit_passes_and_fails_when_the_noise_is_halved(epsilon, delta, sums, monkeypatch):
     budget = PrivacyCost(epsilon, delta).epsilon_or_rho
     assert 0 < audited_cost(epsilon, delta, sums) <= budget

@@ -79,7 +79,7 @@ def test_queries_take_names_numbers_labels_missing_values_and_the_target(people)
     assert summary.query({"pay": None}) == summary.query({2: np.nan})
     assert summary.query({"age": 20, "sex": "F", "retired": True}).value < 0.005
     assert summary.query({"y": True}) == summary.query({"retired": Not(Not(1))})
-    batch = summary.query_batch([["sex", "age"], ["age", "pay"]], [["F", 75], ["[17, 30)", None]])
+    batch = summary.query_batch([["sex", "age"], ["age", "pay"]], [["F", 75], ["< 30", None]])
     assert batch.value[0] == pytest.approx(answer.value)
     assert batch.value[1] == pytest.approx(summary.table(["age", "pay"])[0, 2])
     assert summary.labels("pay") == ("$1-$2", "<b>", "missing")

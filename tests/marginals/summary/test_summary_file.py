@@ -62,7 +62,7 @@ def test_version_2_opens():
     }
     assert (summary.target, summary.max_rows_per_group, summary.is_private) == ("ill", 2, False)
     assert "for each group, of at most 2 rows" in repr(summary)
-    assert "got the cell None" in summary.warnings[0]
+    assert "no cell for" in summary.warnings[0]
     # Of four equal kinds of row, three were women, and one of those had a day in 2025.
     rate = summary.query({"day": Between("2025-01-01", None)}, given={"sex": "F"})
     assert rate.low < 1 / 3 < rate.high < rate.low + 0.03
