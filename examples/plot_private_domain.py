@@ -24,7 +24,7 @@ visits = pd.DataFrame(
 )
 visits.loc[:500, ["patient", "ward"]] = -1, "isolation"
 
-transformer = PrivateMarginalsTransformer(domain="private", n_bins=5, max_rows_per_group=4)
+transformer = PrivateMarginalsTransformer(n_bins=5, max_rows_per_group=4)
 summary = transformer.fit(visits, groups="patient").summary_
 print(summary.domain)
 
