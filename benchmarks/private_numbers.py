@@ -35,7 +35,9 @@ def mean_prices() -> None:
         means = []
         for seed in range(N_RELEASES):
             marginals = [(name, "price") for name in GROUPS]
-            transformer = PrivateMarginalsTransformer(marginals=marginals, random_state=seed, **options)
+            transformer = PrivateMarginalsTransformer(
+                marginals=marginals, random_state=seed, **options
+            )
             summary = transformer.fit(diamonds).summary_
             cells = [{name: value} for name in GROUPS for value in domain[name]]
             means.append([summary.mean("price", given=cell).value for cell in cells])

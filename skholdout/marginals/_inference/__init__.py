@@ -1,7 +1,7 @@
 """Intervals and point estimates. All of it is post-processing of a release."""
 
 from skholdout.marginals._inference._intervals import Intervals, KnownParts, LinearInterval
-from skholdout.marginals._inference._joint_model import JointModel
+from skholdout.marginals._inference._joint_model import JointModel, PooledEstimator
 from skholdout.marginals._inference._literals import Literals
 from skholdout.marginals._inference._point_estimates import TableEstimator
 from skholdout.marginals._inference._proportional_fitting import TINY, confine, maximum_entropy
@@ -24,6 +24,7 @@ __all__ = [
     "LinearInterval",
     "Literals",
     "Mask",
+    "PooledEstimator",
     "RatioNoise",
     "RefinedIntervals",
     "Selection",

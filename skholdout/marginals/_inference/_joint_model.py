@@ -1,5 +1,7 @@
 """One distribution over whole rows, fitted to a release's tables, and drawing rows from it."""
 
+from functools import cached_property
+
 import numpy as np
 
 from skholdout.marginals._arrays import Floats, Ints
@@ -14,6 +16,7 @@ _CLASSES = 256
 _PAIR_STEPS, _MOMENTUM = 40, 0.8
 _TRIPLE_STEPS, _TRIPLE_WORK = (30, 200), 2**25
 _MOST_MODEL_CELLS, _MOST_OPTIONAL_CELLS = 1_024, 2**21
+_POOLED_COLUMNS, _TABLES_AT_ONCE = range(41, 241), 1_024
 _LEAST_ROWS_IN_A_SLICE = 10
 _CANDIDATE_VALUES, _MOST_CANDIDATES_PER_ROW = 2**22, 32
 
@@ -60,6 +63,15 @@ class JointModel:
             steps = int(np.clip(_TRIPLE_WORK // slices.shares.size, *_TRIPLE_STEPS))
             self._mixture = self._mixture.fitted(slices, steps, _MOMENTUM)
 
+    def tables(self, sets: Ints) -> Floats | None:
+        """Return the mixture's tables, if it has all the columns. None may have merged cells."""
+        if not np.isin(sets, self._linked).all():
+            return None
+        places = np.searchsorted(self._linked, sets)
+        parts = np.array_split(places, -(-len(sets) // _TABLES_AT_ONCE))
+        tables = np.concatenate([self._mixture.tables(part) for part in parts], axis=-1)
+        return tables / tables.sum(axis=tuple(range(sets.shape[1])))
+
     def draw(self, n: int, rng: np.random.Generator) -> list[np.ndarray]:
         """Return the cells of ``n`` rows in random order, as one array for each of ``columns``."""
         drawn = {}
@@ -83,6 +95,27 @@ class JointModel:
             narrowest_last = np.argsort(-self._mixture.sizes, kind="stable")
             kept = np.lexsort(candidates[narrowest_last])[rng.integers(spacing) :: spacing]
         return candidates[:, rng.permutation(kept)]
+
+
+class PooledEstimator(TableEstimator):
+    """Reads the short tables of many binary columns from the joint model.
+
+    Their triples are too noisy one by one, and the mixture pools them all.
+    """
+
+    def __init__(self, release: Release) -> None:
+        super().__init__(release)
+        sizes, self._first = release.plan.lattice.sizes, TableEstimator(release)
+        is_binary = (sizes == 2).all() and len(sizes) in _POOLED_COLUMNS
+        self.pools = bool(is_binary) and release.plan.degree >= 3
+
+    @cached_property
+    def joint_model(self) -> JointModel:
+        return JointModel(self._release, self._first)
+
+    def tables(self, sets: Ints) -> Floats:
+        pooled = self.joint_model.tables(sets) if self.pools and 0 < sets.shape[1] <= 3 else None
+        return self._first.tables(sets) if pooled is None else pooled
 
 
 def _informative_sets(release: Release, length: int) -> Ints:

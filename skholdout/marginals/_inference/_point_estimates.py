@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from skholdout.marginals._arrays import Floats, Ints, Shape
+from skholdout.marginals._inference._binary_interactions import BinaryInteractions
 from skholdout.marginals._inference._latent_classes import LatentClasses
 from skholdout.marginals._inference._proportional_fitting import (
     Margins,
@@ -32,6 +33,7 @@ from skholdout.marginals._inference._smoothing import (
 )
 from skholdout.marginals._measure import Release, block_positions
 
+_TABLES_TO_LEARN_FROM = 2_000
 _LONGEST_BUILT_UP = 6
 _MOST_MARGINS = 128
 _MOST_CELL_UPDATES = 2**22
@@ -42,6 +44,8 @@ _CELLS_TO_POOL = range(5, 2**12)
 class TableEstimator:
     """Estimates tables on demand, each from those of its subsets, and keeps the measured ones."""
 
+    pools = False
+
     def __init__(self, release: Release) -> None:
         self._release = release
         self._lattice = lattice = release.plan.lattice
@@ -50,6 +54,7 @@ class TableEstimator:
         self._known = np.zeros(len(lattice), dtype=bool)
         self._spectra: dict[tuple[int, Kernel], Spectrum] = {}
         self._first_guesses: dict[int, Floats] = {}
+        self._binary_priors: dict[tuple[int, bool], Floats] = {}
 
     def tables(self, sets: Ints) -> Floats:
         """Return positive tables that sum to 1, for sets of ascending columns and one shape."""
@@ -88,15 +93,16 @@ class TableEstimator:
 
     def _estimate(self, sets: Ints) -> Floats:
         shape = self._shape(sets)
-        if shape == (2,) and self._latent_classes.is_fitted:
-            return self._binary_columns(sets)
-        if len(shape) == 1:
+        if len(shape) == 1 and not (shape == (2,) and self._latent_classes.is_fitted):
             return np.column_stack([self._column(column) for column in sets[:, 0].tolist()])
         if len(shape) > _LONGEST_BUILT_UP and max(shape) == 2:
             return self._long_binary_tables(sets)
         residual, deviation = self._observe(sets)
         margins = self._margins(sets)
         baseline = self._baseline(sets, margins)
+        if max(shape) == 2:
+            prior = self._binary_prior(len(shape), self._has_target(sets[0]))
+            return BinaryInteractions(baseline, residual, deviation).tables(prior)
         # Before centring, the noise was this large in every direction.
         noise_variance = deviation**2 / prod(1 - 1 / size for size in shape)
         spectra = cache(lambda axis, kernel: self._batch_spectrum(sets[:, axis], kernel))
@@ -107,16 +113,6 @@ class TableEstimator:
             mass = baseline.sum(axis=-2, keepdims=True) ** 2
             interaction *= mass / (mass + deviation**2)
         return match_margins(add_interaction(baseline, interaction, deviation), margins, 10)
-
-    def _binary_columns(self, sets: Ints) -> Floats:
-        """The mixture has seen each column in many tables. Keep it near the column's own count."""
-        residual, deviation = self._observe(sets)
-        own = residual[1] + 0.5
-        share = np.clip(
-            self._latent_classes.tables(sets)[1], own - 2 * deviation, own + 2 * deviation
-        )
-        share = share.clip(1e-12, 1 - 1e-12)
-        return np.stack([1 - share, share])
 
     def _column(self, column: int) -> Floats:
         """Estimate one column's shares, with help from its pairs.
@@ -209,6 +205,18 @@ class TableEstimator:
 
     def _has_target(self, sets: Ints) -> Any:
         return sets[..., -1] >= self._release.plan.workload.n_features
+
+    def _binary_prior(self, level: int, has_target: bool) -> Floats:
+        """Learn from evenly spaced sets of a kind, so that no answer depends on earlier ones."""
+        if (level, has_target) not in self._binary_priors:
+            sets = self._lattice.levels[level]
+            is_binary = (self._lattice.sizes[sets] == 2).all(axis=1)
+            sets = sets[is_binary & (self._has_target(sets) == has_target)]
+            sets = sets[:: 1 + len(sets) // _TABLES_TO_LEARN_FROM]
+            baseline = self._baseline(sets, self._margins(sets))
+            interactions = BinaryInteractions(baseline, *self._observe(sets))
+            self._binary_priors[level, has_target] = interactions.learn_prior()
+        return self._binary_priors[level, has_target]
 
     def _batch_spectrum(self, columns: Ints, kernel: Kernel) -> Spectrum:
         for column in set(columns.tolist()):

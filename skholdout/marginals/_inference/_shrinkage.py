@@ -19,9 +19,7 @@ _FEWEST_CELLS_TO_BE_SPARSE = 512
 _DISTURBANCES = np.logspace(-6, 1, 22)
 
 
-def shrink_column(
-    observed: Floats, deviation: Floats | float, may_be_sparse: bool = True
-) -> Floats:
+def shrink_column(observed: Floats, deviation: Floats | float) -> Floats:
     """Estimate one column's shares, taking its cells as alike, or as like their neighbours.
 
     Whichever explains the noisy shares best is used, so an arbitrary order of cells does no harm.
@@ -40,7 +38,7 @@ def shrink_column(
             expected = np.maximum(np.exp(local) - cushion, np.maximum(1e-3 * deviation, 1e-7))
             candidate = shrink_toward(expected, observed, deviation, tail=2)
             best = candidate if candidate.fit > best.fit else best
-    if may_be_sparse and size >= _FEWEST_CELLS_TO_BE_SPARSE:
+    if size >= _FEWEST_CELLS_TO_BE_SPARSE:
         fit, estimate = _shrink_sparse(observed, deviation)
         if fit > best.fit:
             return with_unit_sum(estimate, deviation)

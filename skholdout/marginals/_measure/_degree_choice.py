@@ -80,12 +80,12 @@ class Planner:
         return Stages(plan)
 
     def _refining_pays(self, plan: Plan, n_rows: int) -> bool:
-        """Tell whether a refinement takes a quarter off the bound on plain cells, for any table."""
+        """Tell whether a refinement takes a tenth off the bound on plain cells, for any table."""
         if plan.degree == self.workload.order or self._refiner.largest_plan is None:
             return False
         alone = ErrorModel(plan, n_rows, 0.95)
         refined = self._refiner.worst_bound(alone, n_rows, 0.95, negated=False)
-        return refined < alone.error_bound(n_rows, self.workload.order, negated=False) * 0.75
+        return refined < alone.error_bound(n_rows, self.workload.order, negated=False) * 0.9
 
     def _best_degree(self, n_rows: int) -> Plan:
         plans = self._feasible_plans()

@@ -81,7 +81,9 @@ class Answers:
         bound = self.error_bound(self._workload.count_features(sets[0]), negated=False)
         value, low, high = self._estimator.tables(sets), interval.low, interval.high
         if not _is_allowed(value, interval, bound):
-            value = confine(confine(value, low, high), *_allowed(interval, bound))
+            value = confine(value, low, high)
+            if not self._estimator.pools:  # The bound would pull those back into the noise.
+                value = confine(value, *_allowed(interval, bound))
             # This widens an interval only if one has failed, since the true table sums to 1.
             low, high = np.minimum(low, value), np.maximum(high, value)
         return Estimate(value, low, high, interval.linear, interval.standard_error)

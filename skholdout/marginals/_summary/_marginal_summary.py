@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from skholdout._validation import is_number, log_error_rate, whole_number
 from skholdout.exceptions import InvalidParameterError
 from skholdout.marginals._domain import OTHER, Name, seconds_datetime64
-from skholdout.marginals._inference import JointModel, TableEstimator
+from skholdout.marginals._inference import PooledEstimator
 from skholdout.marginals._summary._contents import SummaryContents
 from skholdout.marginals._summary._description import describe
 from skholdout.marginals._summary._numbers import Numbers
@@ -205,8 +205,9 @@ class MarginalSummary(SummaryContents):
         Notes
         -----
         A cell always lies in its interval, and as a rule equals the value of :meth:`query`. Keeping
-        the sum at 1 can move it from there, in a sparse table or one beyond the degree. Such a
-        cell is sure to be within twice :meth:`error_bound` only.
+        the sum at 1 can move it from there, in a sparse table or one beyond the degree, and so can
+        the pooling of more than 40 binary columns. Such a cell is sure to be within twice
+        :meth:`error_bound` only.
         """
         return self.query_table(columns).value
 
@@ -410,7 +411,7 @@ class MarginalSummary(SummaryContents):
             that it had in `fit`, but a categorical type lists only the released categories.
         """
         options = n, random_state, container, other
-        return synthetic_rows(self._release, lambda: self._joint_model, *options)
+        return synthetic_rows(self._release, lambda: self._estimator.joint_model, *options)
 
     def error_bound(
         self,
@@ -507,12 +508,8 @@ class MarginalSummary(SummaryContents):
         return Numbers(self._answers(level), int(read_columns(self._release, column)[0]), among)
 
     @cached_property
-    def _joint_model(self) -> JointModel:
-        return JointModel(self._release, self._estimator)
-
-    @cached_property
-    def _estimator(self) -> TableEstimator:
-        return TableEstimator(self._release)
+    def _estimator(self) -> PooledEstimator:
+        return PooledEstimator(self._release)
 
 
 def _flag(name: str, value: Any) -> bool:
