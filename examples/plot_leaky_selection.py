@@ -12,7 +12,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from sklearn.feature_selection import SelectKBest
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
@@ -24,8 +24,8 @@ X, y = rng.normal(size=(1000, 2000)), rng.integers(2, size=1000)
 cv = ReusableHoldoutCV(holdout_size=0.5, reserve=0, ledger="leaky-selection.db")
 X_dev, y_dev = cv.seal(X, y)
 selection = FrozenEstimator(SelectKBest(k=100).fit(X_dev, y_dev))  # the mistake
-pipeline = make_pipeline(selection, LogisticRegression())
-grid = {"logisticregression__C": [0.001, 0.01, 0.1, 1]}
+pipeline = make_pipeline(selection, RidgeClassifier())
+grid = {"ridgeclassifier__alpha": [1, 10, 100, 1000]}
 
 plain = GridSearchCV(pipeline, grid, cv=5).fit(X_dev, y_dev)
 print(f"Plain cross-validation: {plain.best_score_:.3f}")

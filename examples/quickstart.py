@@ -16,7 +16,7 @@ from pathlib import Path
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.datasets import load_digits
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -58,8 +58,8 @@ metrics = ["accuracy", "f1_macro"]
 first = champion = cv.train(make_pipeline(columns, DecisionTreeClassifier(random_state=0)))
 print(cv.report(first, metrics, label="tree"), end="\n\n")
 
-linear = make_pipeline(columns, LogisticRegression(max_iter=1000))
-search = GridSearchCV(linear, {"logisticregression__C": [0.1, 1]}, cv=cv, scoring=scorer, n_jobs=2)
+linear = make_pipeline(columns, RidgeClassifier())
+search = GridSearchCV(linear, {"ridgeclassifier__alpha": [1, 100]}, cv=cv, scoring=scorer, n_jobs=2)
 challengers = {
     "linear": search.fit(X_dev, y_dev),
     "neighbours": cv.train(make_pipeline(columns, KNeighborsClassifier())),

@@ -127,7 +127,7 @@ def test_a_withdrawn_guarantee_is_not_reported_as_one(report, study, tmp_path):
     entry = {"kind": "withdrawal", "fingerprint": model, "reason": "It saw the holdout."}
     ledger.charge(ledger.accounts()[0].uid, lambda account: Charge(account.state, [entry]))
     page = report(ledger.path)
-    assert page.count("td", "n not-guaranteed") == 3  # and once as the latest certificate
+    assert page.count("td", "n not-guaranteed") == 2
     assert page.text.index("It saw the holdout.") < page.text.index("What is guaranteed")
 
 

@@ -1,5 +1,6 @@
 """Pickles of plain state keep opening. Running this file writes the fixture of a new format."""
 
+import operator
 import pickle
 import pickletools
 import warnings
@@ -13,12 +14,15 @@ from skholdout import (
     Bins,
     GuessAndCheckScorer,
     PrivateCategories,
+    PrivateMarginalsClassifier,
     PrivateMarginalsTransformer,
     ReusableHoldoutCV,
+    RowScore,
+    StoredPredictions,
 )
 from tests.model_selection.studies import SIGNAL, Vote, table
 
-FIXTURE = Path(__file__).parent / "fixtures" / "pickles-v2.pkl"
+FIXTURES = Path(__file__).parent / "fixtures"
 X, y = table(2000)
 PEOPLE = np.column_stack([X[:, 1], np.sign(X[:, 2])])
 MODEL = Vote(SIGNAL).fit()
@@ -32,7 +36,12 @@ def objects():
     with warnings.catch_warnings(action="ignore"):
         private = PrivateMarginalsTransformer(domain=domain, target_domain=[0, 1], random_state=0)
         private.fit(PEOPLE, y)
+        classifier = PrivateMarginalsClassifier(domain=domain, random_state=0).fit(PEOPLE, y)
     return {
+        "trained": cv.train(MODEL),
+        "logged": StoredPredictions(["yes", "no"], ids=[1, 2]),
+        "row score": RowScore(operator.eq, score_range=(0, 1)),
+        "classifier": classifier,
         "scorer": GuessAndCheckScorer(ReusableHoldoutCV(reserve=0.3), "f1", max_weight=3),
         "statements": [scorer.preview(MODEL), scorer.check(MODEL, at_least=0.6), *cv.report(MODEL)],
         "report": cv.report(MODEL, ["accuracy", "f1"], final=True),
@@ -43,8 +52,9 @@ def objects():
 
 
 @pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")
-def test_stored_objects_open_and_a_transformer_keeps_its_features():
-    stored = pickle.loads(FIXTURE.read_bytes())
+@pytest.mark.parametrize("version", [2, 3])
+def test_stored_objects_open_and_a_transformer_keeps_its_features(version):
+    stored = pickle.loads((FIXTURES / f"pickles-v{version}.pkl").read_bytes())
     private, (preview, verdict, certificate) = stored["transformer"], stored["statements"]
     np.testing.assert_allclose(private.transform(PEOPLE[:20]), stored["features"], atol=1e-9)
     assert (
@@ -60,6 +70,15 @@ def test_stored_objects_open_and_a_transformer_keeps_its_features():
     assert (scorer.certify(MODEL).metric, scorer.cv.reserve, scorer.max_weight) == ("f1", 0.3, 3)
 
 
+@pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")
+def test_stored_models_and_scores_work():
+    stored = pickle.loads((FIXTURES / "pickles-v3.pkl").read_bytes())
+    np.testing.assert_array_equal(stored["trained"].predict(X), MODEL.predict(X))
+    assert list(stored["logged"](np.array([[2], [1]]))) == ["no", "yes"]
+    assert stored["row score"].score_range == (0, 1)
+    assert stored["classifier"].score(PEOPLE, y) > 0.45
+
+
 def test_a_pickle_names_no_module_that_may_move():
     texts = {
         text for _, text, _ in pickletools.genops(pickle.dumps(objects())) if isinstance(text, str)
@@ -68,4 +87,4 @@ def test_a_pickle_names_no_module_that_may_move():
 
 
 if __name__ == "__main__":
-    FIXTURE.write_bytes(pickle.dumps(objects()))
+    (FIXTURES / "pickles-v3.pkl").write_bytes(pickle.dumps(objects()))

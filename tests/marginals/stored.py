@@ -21,6 +21,8 @@ from skholdout import (
     PrivacyBudget,
     PrivateBins,
     PrivateCategories,
+    PrivateMarginalsClassifier,
+    PrivateMarginalsRegressor,
     PrivateMarginalsTransformer,
     release_decision_lists,
 )
@@ -95,9 +97,22 @@ def write(folder):
             "rows": summary.noisy_n_rows,
             "warnings": summary.warnings,
         }
-        Path(f"{name}.pkl").write_bytes(pickle.dumps(transformer))
+        if name != "refined":
+            Path(f"{name}.pkl").write_bytes(pickle.dumps(transformer))
         shown[name]["features"] = transformer.transform(arguments[0][:6]).tolist()
         shown[name]["names"] = transformer.get_feature_names_out().tolist()
+
+    rows = visits().drop(columns="person")
+    summary = PrivateMarginalsTransformer(sums=["fee"], n_bins=4).fit(rows).summary_
+    summary.save("sums.npz")
+    shown["sums"] = list(summary.mean("fee"))
+    X = rows[["ward", "rooms", "day"]]
+    classifier = PrivateMarginalsClassifier().fit(X, rows["cured"])
+    regressor = PrivateMarginalsRegressor().fit(X, rows["fee"])
+    shown["classifier"] = classifier.predict_proba(X[:6]).tolist()
+    shown["regressor"] = regressor.predict(X[:6]).tolist()
+    for name, model in (("classifier", classifier), ("regressor", regressor)):
+        Path(f"{name}.pkl").write_bytes(pickle.dumps(model))
 
     lists = release_decision_lists(LISTS, variables=["rain", "sun"], max_length=2)
     lists.save("lists.npz")

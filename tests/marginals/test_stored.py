@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from skholdout import DecisionListSummary, MarginalSummary, PrivacyBudget
-from tests.marginals.stored import cases
+from tests.marginals.stored import cases, visits
 
 FIXTURES = Path(__file__).parent / "fixtures"
-FORMATS = ["2"]
+FORMATS = ["2", "3"]
 CASES = {name: (arguments[0], query) for name, _, arguments, query in cases()}
 
 
@@ -47,8 +47,23 @@ def test_a_stored_transformer_gives_the_features_it_gave(version, name):
     transformer = pickle.loads((FIXTURES / version / f"{name}.pkl").read_bytes())
     (X, query), then = CASES[name], shown(version)[name]
     assert_answers_as_shown(transformer.summary_, query, then)
+    tolerance = 0.02 if version == "2" else 1e-12  # A later pickle holds its features.
     assert transformer.get_feature_names_out().tolist() == then["names"]
-    np.testing.assert_allclose(transformer.transform(X[:6]), then["features"], atol=0.02)
+    np.testing.assert_allclose(transformer.transform(X[:6]), then["features"], atol=tolerance)
+
+
+@pytest.mark.parametrize("name", ["classifier", "regressor"])
+def test_a_stored_model_predicts_as_it_did(name):
+    model = pickle.loads((FIXTURES / "3" / f"{name}.pkl").read_bytes())
+    rows = visits()[["ward", "rooms", "day"]][:6]
+    predicted = model.predict_proba(rows) if name == "classifier" else model.predict(rows)
+    np.testing.assert_allclose(predicted, shown("3")[name], rtol=1e-9)
+
+
+def test_stored_sums_and_types_open():
+    summary = MarginalSummary.load(FIXTURES / "3" / "sums.npz")
+    assert list(summary.mean("fee"))[1:] == pytest.approx(shown("3")["sums"][1:], rel=0.01)
+    assert [dtype.kind for dtype in summary.sample(9).dtypes[1:4]] == ["f", "i", "M"]
 
 
 @pytest.mark.parametrize("version", FORMATS)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy.stats import binom, binomtest
+from scipy.stats import binom, binomtest, entropy
 from sklearn.model_selection import GridSearchCV, ShuffleSplit
 
 from skholdout import GuessAndCheckScorer, ReusableHoldoutCV
@@ -145,3 +145,17 @@ def test_the_best_of_200_candidates_on_random_labels_is_certified_at_chance():
     certificate = scorer.certify(search.fit(X_dev, y_dev))
     assert search.best_score_ > 0.58
     assert certificate.low <= 0.5 <= certificate.high
+
+
+@pytest.mark.parametrize("level", [0.8, 0.95])
+def test_each_end_of_an_answers_interval_has_its_share_of_the_error_rate(level):
+    """The oracle is Chernoff's bound, from scipy's relative entropy."""
+    cv = splitter(2)
+    X_dev, y_dev = cv.seal(*coin_flips(np.random.default_rng(0), 2_000))
+    by_search(GuessAndCheckScorer(cv), [Ranker(COLUMNS[0]).fit()], X_dev, y_dev)
+    (entry,) = cv._shared.seal.contents().holdout.account.entries()[-1:]
+    history = cv.history(confidence_level=level)
+    for end, side in ((history["low"][0], -1), (history["high"][0], 1)):
+        seen = entry["answer"] + side * entry["precision"]
+        chance = np.exp(-entry["n_rows"] * entropy([seen, 1 - seen], [end, 1 - end]))
+        assert chance == pytest.approx((1 - level) * np.exp(entry["log_level"]), rel=0.02)

@@ -53,9 +53,12 @@ class Past:
 
 def agreement_with(split: Split, record: Record, held: Indices) -> Agreement:
     table, n_rows = split.table, max(record["n_rows"], int(held[-1]) + 1)
-    if n_rows < len(table):
-        table = table.take(np.arange(n_rows))
-    return agreement(record["marks"], column_marks(table, held))
+    known, key = split.request.marks, (min(n_rows, len(table)), held.tobytes())
+    if key not in known:
+        known[key] = column_marks(
+            table.take(np.arange(n_rows)) if n_rows < len(table) else table, held
+        )
+    return agreement(record["marks"], known[key])
 
 
 def changed_settings(split: Split, first: Record) -> str | None:

@@ -23,6 +23,9 @@ from skholdout.ledger import Record
 Piece = tuple[Sequence[Any], NDArray[np.bool_]]
 """The parts of a table, features first, and which of its rows are held out."""
 
+_Sums = dict[tuple[int, int], list[Floats]]
+"""The count sketches of one view, for each size of sketch that earlier splits have."""
+
 SIDES = ("development", "holdout")
 WINDOW = 32
 
@@ -92,13 +95,15 @@ def recurrences(pieces: Sequence[Piece], sketches: Sequence[Record]) -> list[Rec
     limit = min(4 * _MOST_COLUMNS, max(32, 8 * _MOST_CELLS // len(held)))
     readers = [_Reader(record, held) for record in sketches]
     for kind, keys in _column_views(_joined_columns(pieces, limit), 4 * _MOST_STEPPED):
+        shared: _Sums = {}
         for reader in readers:
-            reader.read(kind, keys)
+            reader.read(kind, keys, shared)
     for names in {tuple(record["joined"]) for record in sketches} - {()}:
         for kind, keys in _row_views(_joined_columns(pieces, limit), names, len(held)):
+            shared = {}
             for reader in readers:
                 if tuple(reader.record["joined"]) == names:
-                    reader.read(kind, keys)
+                    reader.read(kind, keys, shared)
     shapes = _shapes(pieces)
     return [reader.recurrence(shapes) for reader in readers]
 
@@ -132,11 +137,15 @@ class _Reader:
             (new, old): [np.empty(0)] for new in (*SIDES, "table") for old in SIDES
         }
 
-    def read(self, kind: str, keys: Hashes) -> None:
-        sides = _thinned(keys, self._held, kind, self.record)
-        sets = [*sides, np.concatenate(sides)]
-        for new, size, some in zip((*SIDES, "table"), self._sizes, sets, strict=True):
-            sums = _sums(_counted(some)[0], self.record["buckets"])
+    def read(self, kind: str, keys: Hashes, shared: _Sums) -> None:
+        buckets, thinning = self.record["buckets"], self.record["thinning"]
+        if (buckets, thinning) not in shared:
+            sides = _thinned(keys, self._held, kind, self.record)
+            sets = [*sides, np.concatenate(sides)]
+            shared[buckets, thinning] = [_sums(_counted(some)[0], buckets) for some in sets]
+        for new, size, sums in zip(
+            (*SIDES, "table"), self._sizes, shared[buckets, thinning], strict=True
+        ):
             for old in SIDES:
                 if (old, kind) in self._old:
                     signs, chances = self._old[old, kind]

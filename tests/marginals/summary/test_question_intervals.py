@@ -175,3 +175,15 @@ def test_a_refinement_narrows_sets_and_rates_and_they_still_cover(monkeypatch):
         assert ((frame["low"] <= rates) & (rates <= frame["high"])).all()
     refined, plain = np.mean(widths, axis=0)
     assert refined < 0.7 * plain
+
+
+@pytest.mark.parametrize(("degree", "spent"), [(2, 1), (1, 1 / 2)])
+def test_the_questions_on_a_column_spend_their_share_and_leave_half_for_a_refinement(degree, spent):
+    """Enumerate every set of one column's cells, and add up the chances that its margins allow."""
+    summary = fit_complete(ROWS[:, [2, 0]], degree=degree, domain=codes_domain([5, 2])).summary_
+    answers, total = summary._answers(0.95).kept, 0.0
+    for mask in list(itertools.product([False, True], repeat=5))[1:-1]:
+        noise = answers._noise({0: np.array(mask)})
+        total += 2 * norm.sf((noise.margin() - 9 / 8) / np.sqrt(noise.variance(0)))
+    n_column_sets, n_kinds = 4, 5
+    assert total == pytest.approx(spent * 0.05 * SET_SHARE / n_column_sets / n_kinds, rel=0.01)

@@ -8,10 +8,12 @@ import pytest
 from scipy import stats
 from sklearn import metrics as m
 
+from skholdout import GuessAndCheckScorer
 from skholdout._metrics._catalogue import find_metric
 from skholdout._metrics._predictions import Predictions, Sampling
 from skholdout._rows import Rows
 from skholdout.model_selection._scoring import Scoring
+from tests.ledgers import splitter
 from tests.model_selection.metrics.problems import Lookup, Plan, Trial, guess, problem, score
 
 N_GROUPS, LIMIT = 3000, 25
@@ -155,3 +157,23 @@ def test_other_metrics_stay_approximate(scoring):
 def test_max_weight_must_be_a_positive_number(max_weight):
     with pytest.raises(ValueError, match="max_weight must"):
         Scoring("accuracy", max_weight=max_weight)
+
+
+def test_a_slice_keeps_the_weights_of_the_whole_groups():
+    """The slice has two rows of each group. The model is right in the small groups only."""
+
+    def table(first):
+        sizes = np.resize([2, 20], 400)
+        place = np.concatenate([np.arange(size) for size in sizes])
+        X = np.column_stack([np.repeat(sizes == 2, sizes), place < 2]).astype(float)
+        return X, np.ones(len(X), int), np.repeat(first + np.arange(400), sizes)
+
+    cv, (X, y, groups) = splitter(), table(0)
+    cv.seal(X, y, groups=groups)
+    scorer = GuessAndCheckScorer(cv, "accuracy", max_weight=2)
+    report = cv.report(
+        lambda X: X[:, 0].astype(int), scorer, by=lambda X: X[:, 1] > 0, final=True, trusted=True
+    )
+    (inside,) = [row for row in report if row.slice == "True"]
+    assert inside.guaranteed
+    assert 0.7 < inside.low < 2 / (2 + 0.2) < inside.high

@@ -97,10 +97,12 @@ def test_an_edited_scorer_gets_a_new_statement(on_development_rows):
 
 
 def test_settings_are_numbers_and_the_options_of_scikit_learn():
-    model = make_pipeline(CountVectorizer(token_pattern="hunter2"), LogisticRegression(C=2))
+    model = make_pipeline(
+        CountVectorizer(token_pattern="hunter2"), LogisticRegression(tol=2, solver="saga")
+    )
     settings = model_settings(model)
-    assert settings["logisticregression__C"] == 2
-    assert settings["logisticregression__solver"] == "lbfgs"
+    assert settings["logisticregression__tol"] == 2
+    assert settings["logisticregression__solver"] == "saga"
     assert "countvectorizer__token_pattern" not in settings
 
 
