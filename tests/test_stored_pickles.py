@@ -74,7 +74,7 @@ def test_stored_objects_open_and_a_transformer_keeps_its_features(version):
 def test_stored_models_and_scores_work():
     stored = pickle.loads((FIXTURES / "pickles-v3.pkl").read_bytes())
     np.testing.assert_array_equal(stored["trained"].predict(X), MODEL.predict(X))
-    assert list(stored["logged"](np.array([[2], [1]]))) == ["no", "yes"]
+    assert (stored["logged"].values, stored["logged"].ids) == (["yes", "no"], [1, 2])
     assert stored["row score"].score_range == (0, 1)
     assert stored["classifier"].score(PEOPLE, y) > 0.45
 
