@@ -294,7 +294,8 @@ class Categories:
         if cell is None:
             shown = ", ".join(map(repr, self.values[:10])) + (", ..." if self.size > 10 else "")
             shared = OTHER if OTHER in self.listed else None
-            rest = f" All other values share the cell {shared!r}." * (shared in self.listed)
+            is_shared = shared in self.listed and plain(value) is not None
+            rest = f" All other values share the cell {shared!r}." * is_shared
             raise ValueError(f"{value!r} is not among the categories [{shown}].{rest}")
         return cell
 
