@@ -273,11 +273,8 @@ class Holdout:
             return run_withheld(lambda: claim.metric.evaluate(seen, claim.interval))
 
         evaluations = list(map(evaluation_of, claims))
-        # Our own metrics follow from the predictions, but the user's may have been edited.
-        scores = [
-            each.score if each and isinstance(claim.metric, Opaque) else math.nan
-            for claim, each in zip(claims, evaluations, strict=True)
-        ]
+        # Rounded predictions can hide a change of score, as can an edit to the user's metric.
+        scores = [each.score if each else math.nan for each in evaluations]
         outputs = [
             seen.output
             for (_, metric), seen in predictions.items()

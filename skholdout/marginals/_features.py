@@ -8,7 +8,7 @@ import numpy as np
 
 from skholdout.marginals._arrays import Floats, Ints
 from skholdout.marginals._data import CodedRows
-from skholdout.marginals._domain import Bins, Domain
+from skholdout.marginals._domain import Bins, Categories, Domain
 from skholdout.marginals._inference import TINY
 from skholdout.marginals._measure import MAX_RELEASE_CELLS, MAX_RELEASE_SETS, Workload, group_rows
 from skholdout.marginals._summary import MAX_TABLE_CELLS, MarginalSummary, batches
@@ -141,10 +141,12 @@ def _values(summary: MarginalSummary, sets: Ints) -> Floats:
 
 
 def _n_classes(domain: Domain) -> int:
-    """Count the target's cells, less that of missing values unless the user listed it."""
+    """Count the target's cells, less those for blanks and rare values that the fit gave it."""
     target, profile = domain.with_target[-1], domain.profile(len(domain.names))
     is_unlisted = isinstance(target, Bins) or profile.found or profile.missing_added
-    return max(target.size - (is_unlisted and target.missing_cell is not None), 1)
+    n_cells = target.size - (is_unlisted and target.missing_cell is not None)
+    has_rest = profile.found and isinstance(target, Categories) and target.other_cell is not None
+    return max(n_cells - (has_rest and n_cells > 2), 1)
 
 
 def _suffixes(domain: Domain) -> list[str]:

@@ -69,7 +69,7 @@ class _FoundValues:
         values = {value for value, _ in commonest} - {OTHER}  # 1 and True are one category.
         rank = {value: place for place, value in enumerate(self.type.categories or ())}
         ordered = sorted(values, key=lambda v: (rank.get(v, len(rank)), isinstance(v, str), v))
-        has_rest = not self.is_target or len(values) < max(len(self.rows), 2)
+        has_rest = not self.is_target or self.has_missing or len(values) < max(len(self.rows), 2)
         cells = Categories([*ordered, *[OTHER] * has_rest, *[None] * self.has_missing])
         return cells, Profile(self.type.within(cells), found=True)
 
@@ -88,7 +88,8 @@ class _FoundNumbers:
             unit = SECONDS_PER_DAY
             edges = np.unique(seconds_datetime64(np.round(edges * unit)))
         if len(edges) < 2:
-            return ONE_CELL, Profile(self.type.within(ONE_CELL), found=True)
+            has_missing = self.line.has_missing and self.type.nullable
+            return _FoundValues([], has_missing, False, self.type).column(most)
         cells = Bins(edges, missing=self.line.has_missing and self.type.nullable)
         pieces = tuple((a * unit, b * unit, rows) for a, b, rows in self.line.pieces())
         if self.dates:

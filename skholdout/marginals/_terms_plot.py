@@ -62,7 +62,8 @@ def _draw(ax: Any, cells: ColumnDomain, table: np.ndarray) -> list[Any]:
         drawn = ax.plot(np.arange(n_bins) + 0.5, table[:n_bins], marker="." if n_bins < 9 else "")
         ticks = np.unique(np.linspace(0, n_bins, _MOST_TICKS).round().astype(int)).tolist()
         labels = [
-            cells._edge_texts[t][:10] if cells.dates else f"{float(f'{cells.edges[t]:.3g}'):,g}" for t in ticks
+            cells._edge_texts[t][:10] if cells.dates else f"{float(f'{cells.edges[t]:.3g}'):,g}"
+            for t in ticks
         ]
         if cells.missing:
             ticks, labels = [*ticks, 1.15 * n_bins], [*labels, "missing"]

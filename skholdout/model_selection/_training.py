@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
@@ -79,10 +80,13 @@ class TrainedModel(StablePickle):
 
             in_own_columns.__name__ = name  # by which scikit-learn tells responses apart
             return in_own_columns
-        if name in ("classes_", "n_features_in_", "feature_names_in_", "__sklearn_tags__"):
+        if name in ("classes_", "n_features_in_", "feature_names_in_"):
             return getattr(self._model, name)
         hint = "" if name.startswith("_") else ". The plain model is its estimator_."
         raise AttributeError(f"A TrainedModel has no attribute {name!r}{hint}")
+
+    def __sklearn_tags__(self) -> Tags:
+        return get_tags(self._model)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "estimator_"}

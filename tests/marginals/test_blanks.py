@@ -84,7 +84,7 @@ def test_only_the_columns_with_blanks_get_the_cell_even_if_they_share_their_rows
     summary = transformer.summary_
     has_cell = [name for name in X if "missing" in summary.labels(name)]
     assert has_cell == ["test", "y"]
-    assert summary.query({"test": "positive"}).high < 0.02
+    assert summary.query({"test": "positive"}).high < (50 + 300) / N
     assert transformer.transform(X[:2]).shape == (2, 10)  # A missing target is no third class.
 
 

@@ -169,6 +169,7 @@ def test_tiny_and_constant_tables_give_a_valid_wide_summary(n_rows, delta):
         ({"sums": 0}, "list of columns"),
         ({"sums": [0], "domain": ["a", "b"]}, "not a range of numbers"),
         ({"sums": [0], "marginals": [(1, 2)]}, "none of the `marginals`"),
+        ({"sums": [0], "domain": range(9), "epsilon": 1e-11, "delta": 0}, "epsilon is too small"),
         ({"random_state": 0}, "random_state"),
         ({"order": 3, "domain": Bins(range(1_001))}, "too many features"),
     ],

@@ -56,11 +56,11 @@ def test_a_final_certificate_is_exact_and_closes_the_account(tmp_path):
         lambda: scorer.certify(search, final=True, confidence_level=0.9),
         lambda: scorer.compare(GOOD, POOR),
         lambda: scorer.check(GOOD, at_least=0.7),
-        lambda: scorer.preview(GOOD),
         lambda: cv.report(GOOD, ["accuracy", "f1"]),
     ):
         with pytest.raises(HoldoutHaltedError, match="final=True"):
             new()
+    assert scorer.preview(GOOD).detectable == np.inf
     assert scorer.ask(GOOD, 0.1) == 0.1
     plain = tree_search(folds, "accuracy").fit(*DEVELOPMENT)
     assert tree_search(cv, scorer).fit(*DEVELOPMENT).best_score_ == plain.best_score_

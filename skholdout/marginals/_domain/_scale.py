@@ -31,7 +31,8 @@ class Scale:
                 return None
             edges = edges.clip(finite[0], finite[-1])
             lows, highs = edges[:-1], edges[1:].copy()
-            if profile.type.kind == "integer":
+            # A table in parts is taken as nullable, and its later parts may hold fractions.
+            if profile.type.kind == "integer" and not profile.type.nullable:
                 highs[:-1] = np.maximum(np.ceil(highs[:-1]) - 1, lows[:-1])
             blank = [np.nan] * cells.missing
             return cls(np.r_[lows, blank], np.r_[highs, blank], cells, profile)

@@ -20,7 +20,7 @@ from skholdout.marginals._domain._cells import (
 )
 from skholdout.marginals._domain._profile import Profile, values_from_json, values_to_json
 from skholdout.marginals._domain._scale import Scale
-from skholdout.marginals._domain._values import plain
+from skholdout.marginals._domain._values import OTHER, plain
 
 MAX_COLUMNS = 100_000
 
@@ -98,7 +98,11 @@ class Domain:
         cells = list(self.with_target)
         profiles = list(map(self.profile, range(len(cells))))
         for position in positions:
-            cells[position] = with_missing_cell(cells[position])
+            own = cells[position]
+            # Cells that were found keep rare values apart from blanks.
+            if isinstance(own, Categories) and profiles[position].found and own.other_cell is None:
+                own = Categories([*own.values, OTHER])
+            cells[position] = with_missing_cell(own)
             profiles[position] = replace(profiles[position], missing_added=True)
         target = None if self.target is None else cells.pop()
         return Domain(self.names, tuple(cells), target, tuple(profiles))

@@ -8,7 +8,7 @@ from skholdout.exceptions import InvalidParameterError
 from skholdout.marginals._domain import Bins, Domain
 from skholdout.marginals._measure._degree_choice import Planner
 from skholdout.marginals._measure._private_table import RowBudget
-from skholdout.marginals._measure._sums import sums_workload
+from skholdout.marginals._measure._sums import can_be_summed, sum_plans, sums_workload
 from skholdout.marginals._measure._workload import Workload
 
 # Shares of what is left once the cells are known. Laplace noise grows faster as a share shrinks.
@@ -45,13 +45,15 @@ class Design:
     def planner(self, domain: Domain, budget: RowBudget) -> Planner:
         """Return the planner of the tables, or raise ``ValueError`` if they are too large."""
         workload = self.workload(domain)
+        for column in self.sums:
+            sums_workload(workload, column)
+            if can_be_summed(domain, column):
+                sum_plans(workload, domain, column, budget.share(SUMS_SHARE / len(self.sums)))
         if self.sums:
             budget = budget.share(1 - SUMS_SHARE)
         planner = Planner(
             workload, self.degree, self.polynomial, budget, self.n_rows, self.for_prediction
         )
-        for column in self.sums:
-            sums_workload(workload, column)
         if self.check is not None:
             self.check(workload, domain)
         return planner

@@ -157,10 +157,8 @@ def _mostly_rare(release: Release) -> list[int]:
     lattice, domain, lost = release.plan.lattice, release.domain, []
     for number, position in enumerate(lattice.levels[1][:, 0].tolist(), start=1):
         cells, profile = domain.with_target[position], domain.profile(position)
-        if not (isinstance(cells, Categories) and profile.found and cells.size > 1):
-            continue
-        rest = cells.missing_cell if profile.missing_added else None
-        if (rest := rest if cells.other_cell is None else cells.other_cell) in (None, 0):
+        rest = cells.other_cell if isinstance(cells, Categories) and profile.found else None
+        if not rest:  # If it is the first cell, the fit has warned already.
             continue
         rows = release.noisy_rows / cells.size + release.residuals[lattice.offsets[number] + rest]
         noise = np.sqrt(release.plan.residual_variance[number])

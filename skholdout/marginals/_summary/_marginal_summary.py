@@ -277,11 +277,12 @@ class MarginalSummary(SummaryContents):
         given: Mapping[Any, Any] | None = None,
         confidence_level: float = 0.95,
     ) -> Estimate[float]:
-        """Estimate the mean of a column's numbers or dates. Missing values are left out.
+        """Estimate the mean of a column's numbers or dates.
 
         Values are clipped to the outer finite edges of the bins, or to the least and greatest
-        category. The interval allows for the widths of the bins. It is far narrower for a column
-        that the fit had in `sums`.
+        category. Those in the cell ``None`` are skipped: missing values, and if you listed the
+        categories without ``"<other>"``, unlisted ones. The interval allows for the widths of
+        the bins. It is far narrower for a column that the fit had in `sums`.
 
         Parameters
         ----------

@@ -1,5 +1,6 @@
 """Means, sums and quantiles of a column of numbers. docs/proofs/questions.md has the proof."""
 
+from dataclasses import replace
 from functools import cached_property
 from itertools import combinations, pairwise
 from math import log, prod
@@ -50,7 +51,18 @@ class Numbers:
 
     def count(self) -> Estimate:
         """Estimate the number of rows that have a number."""
-        counted = self._answers.count(self._outer)
+        counted, other = (
+            self._answers.count(self._outer),
+            getattr(self.scale.cells, "other_cell", None),
+        )
+        if other is not None and self.scale.profile.type.kind not in (
+            "boolean",
+            "integer",
+            "float",
+        ):
+            sure = self._counted & (np.arange(len(self._counted)) != other)  # The rest may be text.
+            fewest = self._answers.count({**self._outer, self._column: sure}).low
+            counted = replace(counted, low=np.minimum(fewest, counted.low))
         if self._measured is None:
             return counted
         (rows, margin, error), _ = self._measured

@@ -58,7 +58,8 @@ def synthetic_rows(
         if isinstance(own, Bins):
             typed = typed_numbers(_numbers(own, profile, cells, levels[place]), cells, own, profile)
         else:
-            typed = typed_categories(own, profile.type, other)[0][cells]
+            listed, fits = typed_categories(own, profile.type, other)
+            typed, is_missing = listed[cells], is_missing | ~fits[cells]
             is_missing |= cells == (own.other_cell if other is None else None)
         values.append(Typed(typed, is_missing, _type_of(profile, bool(is_missing.any()))))
     return typed_table(container, [names[column] for column in columns], values)

@@ -159,7 +159,7 @@ def test_a_target_has_a_class_for_the_rest_only_if_it_has_rows():
 
     y = np.resize([0, 1], N)
     assert classes(y) == [0, 1]
-    assert classes(np.where(np.arange(N) < 900, np.nan, y)) == [0, 1, None]
+    assert classes(np.where(np.arange(N) < 900, np.nan, y)) == [0, 1, "<other>", None]
     assert isinstance(classes(y, PrivateBins()), Bins)
 
 
@@ -167,7 +167,8 @@ def test_a_target_has_a_class_for_the_rest_only_if_it_has_rows():
 def test_too_few_rows_give_one_cell_and_a_warning(n_rows):
     with pytest.warns(UserWarning, match="No value of 'job', 'pay'.*raise `epsilon`"):
         transformer = fit(TABLE[:n_rows], "label", domain="private")
-    assert transformer.summary_.domain["pay"] == [None]
+    assert transformer.summary_.domain["pay"] == ["<other>"]
+    assert transformer.summary_.sample(3)["pay"].isna().all()
     assert np.isfinite(transformer.transform(TABLE[:3])).all()
 
 

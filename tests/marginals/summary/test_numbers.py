@@ -179,3 +179,25 @@ def test_the_statement_tells_the_terms():
         assert part in text
     assert sum(share for _, share in summary._release.record.shares) == pytest.approx(1, abs=1e-3)
     assert fit(ROWS, domain=DOMAIN).summary_.privacy_statement().startswith("NOT PRIVATE")
+
+
+def test_fractions_in_a_later_chunk_are_within_the_interval():
+    chunks = [pd.DataFrame({"x": [0, 1] * 50}), pd.DataFrame({"x": [0.9, 1.9] * 10_000})]
+    _, low, high = fit(iter(chunks), domain=Bins([0, 1, 2, 3])).summary_.mean("x")
+    assert low < pd.concat(chunks)["x"].mean() < high
+
+
+@pytest.mark.parametrize("options", [{}, {"domain": [10, 20, "<other>"], "sums": ["x"]}])
+def test_rare_text_among_numbers_adds_nothing_to_their_sum(options):
+    X = pd.DataFrame({"x": ["10", "20"] * 8_000 + [f"n/a {n}" for n in range(3_000)]})
+    _, low, high = fit(X, **options).summary_.sum("x")
+    assert low < 240_000 < high
+
+
+@pytest.mark.parametrize(
+    "y", [["a", "b"] * 10_000 + list(map(str, range(3_000))), np.linspace(0.1, 9, 100)]
+)
+def test_values_too_rare_to_be_found_are_not_missing(y):
+    frame = fit(np.zeros((len(y), 1), bool), y).summary_.describe(["y"]).set_index("statistic")
+    assert frame.loc["missing", "low"] == 0
+    assert frame.loc["count", "low"] <= len(y) <= frame.loc["count", "high"]

@@ -131,3 +131,16 @@ def test_no_text_of_a_model_or_a_scorer_reaches_the_ledger_or_the_page(tmp_path,
     assert main(["report", str(tmp_path / "study.db"), "--format", "json"]) == 0
     assert json.loads(capsys.readouterr().out)["statements"][0]["parameters"] == [{"retries": 3}]
     assert b"hunter2" not in (tmp_path / "study.db").read_bytes()
+
+
+def test_predictions_that_round_alike_but_score_apart_are_another_statement():
+    X = np.random.default_rng(0).random((2_000, 2))
+    cv = splitter()
+    cv.seal(X, 1.7e9 + 20 * X[:, 0])
+    scorer = GuessAndCheckScorer(cv, "neg_mean_absolute_error", loss_range=(0, 60))
+
+    def model_of(column):
+        return lambda X: 1.7e9 + 20 * X[:, column]
+
+    right, wrong = (scorer.certify(model_of(column), trusted=True) for column in (0, 1))
+    assert wrong.low < -20 / 3 < wrong.high < right.low
