@@ -29,8 +29,8 @@ _cache = Memory(Path(tempfile.gettempdir(), "skholdout-benchmarks"), verbose=0).
 class Replay(ClassifierMixin, BaseEstimator):
     """Give stored predictions for rows whose first column is their number."""
 
-    def __init__(self, chances):
-        self.chances = chances
+    def __init__(self, chances, seed=0):
+        self.chances, self.seed = chances, seed  # the seed stands for the model's settings
         self.classes_ = np.arange(chances.shape[1])
 
     def predict_proba(self, X):
@@ -65,10 +65,10 @@ class Study(NamedTuple):
 def study(name):
     X, y, outputs = _fit(name)
     fitted = []
-    for chances, out_of_fold in outputs:
+    for seed, (chances, out_of_fold) in enumerate(outputs):
         score = float(np.mean(out_of_fold.argmax(axis=1) == y[:N_DEVELOPMENT]))
         mixed = np.vstack([out_of_fold, chances[N_DEVELOPMENT:]])
-        fitted.append(Fitted(Replay(chances), Replay(mixed), score))
+        fitted.append(Fitted(Replay(chances, seed), Replay(mixed), score))
     return Study(X, y, fitted)
 
 

@@ -72,21 +72,9 @@ def learn_terms(summary: MarginalSummary, classes: Ints | None) -> Terms:
     weights = _raked(summary, model.columns, drawn) * is_known[drawn[-1]] + 1e-12
     shifts = []
     for position, column, cells in zip(positions, columns, drawn, strict=False):
-        table = summary._estimator.tables(np.array([[position, target]]))[..., 0] * is_known
-        seen = np.bincount(cells * len(values) + drawn[-1], weights, table.size).reshape(
-            table.shape
-        )
-        means = [
-            (t + 1e-9 * table) / (t + 1e-9 * table).sum(axis=1, keepdims=True)
-            for t in (table, seen)
-        ]
-        shifts.append(((means[0] - means[1]) @ values)[column.released])
-    starts = np.cumsum([0, *(column.cells.size for column in columns)])
-    places = np.column_stack([c.codes + start for c, start in zip(columns, starts, strict=False)])
-    pointers = np.arange(0, places.size + 1, len(columns))
-    one_hot = sparse.csr_array(
-        (np.ones(places.size), places.ravel(), pointers), (n_rows, starts[-1])
-    )
+        released = summary._estimator.tables(np.array([[position, target]]))[..., 0] * is_known
+        shifts.append((_shortfall(released, cells, drawn[-1], weights) @ values)[column.released])
+    one_hot = _one_hot(columns)
     weights /= weights.sum()
     variance = _NUMBER_VARIANCE if classes is None else _LOGIT_VARIANCE
     penalty = 1 / (variance * _effective_rows(summary))
@@ -137,6 +125,20 @@ def _raked(summary: MarginalSummary, columns: Ints, drawn: list[Ints]) -> Floats
     for cells, table in margins * _SWEEPS:
         weights *= ((table + cushion) / (np.bincount(cells, weights, len(table)) + cushion))[cells]
     return weights
+
+
+def _shortfall(released: Floats, cells: Ints, targets: Ints, weights: Floats) -> Floats:
+    """Return the target's shares within each cell in a released table, less those in the rows."""
+    drawn = np.bincount(cells * released.shape[1] + targets, weights, released.size)
+    drawn = drawn.reshape(released.shape) + 1e-9 * released
+    return released / released.sum(axis=1, keepdims=True) - drawn / drawn.sum(axis=1, keepdims=True)
+
+
+def _one_hot(columns: list[_Column]) -> Any:
+    starts = np.cumsum([0, *(column.cells.size for column in columns)])
+    places = np.column_stack([c.codes + start for c, start in zip(columns, starts, strict=False)])
+    pointers, shape = np.arange(0, places.size + 1, len(columns)), (len(places), starts[-1])
+    return sparse.csr_array((np.ones(places.size), places.ravel(), pointers), shape)
 
 
 def _realisable(one_hot: Any, weights: Floats, shifts: list[Floats], penalty: float) -> Floats:

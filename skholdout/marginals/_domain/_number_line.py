@@ -197,6 +197,9 @@ def _shared_out(
         shift = ((ordered.cumsum() - rest) / np.arange(1, len(ordered) + 1)).max()
         # The rest may lie outside the stretch, and must not pile up in it.
         rows[unclear] = np.clip(noisy_parts[unclear] - max(shift, 0), 0, noisy.clear(3.5))
+    if not n_clear and rows.sum() < total / 2:  # A thin tail, which must not be lost.
+        shares = np.maximum(noisy_parts[spread::2], 1e-9)
+        rows[spread::2] += (total - rows.sum()) * shares / shares.sum()
     return rows
 
 
