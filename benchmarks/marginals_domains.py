@@ -97,7 +97,8 @@ def fit_visits(path: Path, domain: object) -> tuple[float, float]:
     """Return the time of a fit, and the peak memory of this whole process in GiB."""
     transformer = PrivateMarginalsTransformer(domain=domain, max_rows_per_group=5, n_jobs=2)
     start = time.perf_counter()
-    summary = transformer.fit(path, groups="person").summary_
+    with warnings.catch_warnings(action="ignore"):  # The cap drops half of the rows.
+        summary = transformer.fit(path, groups="person").summary_
     # The mean of min(5, Poisson(10)) is 4.957.
     if abs(summary.noisy_n_rows - 4_957_000) > 10_000:
         raise RuntimeError("The fit did not keep five rows of each person.")

@@ -136,7 +136,8 @@ def sampling_tolerance(
     # A score that is near a limit by chance also has too small a standard error.
     scale, value = Scale(*value_range, error), linear.value
     centre, reach = scale(value), errors * scale.error(value, error)
-    return max(value - scale.inverse(centre - reach), scale.inverse(centre + reach) - value)
+    ends = value - scale.inverse(centre - reach), scale.inverse(centre + reach) - value
+    return max(*ends, errors * error)
 
 
 def drift_tolerance(linear: Linearisation, rows_ahead: float, *, quadratic: bool) -> float:
