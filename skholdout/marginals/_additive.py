@@ -129,8 +129,8 @@ def _raked(summary: MarginalSummary, columns: Ints, drawn: list[Ints]) -> Floats
 
 def _shortfall(released: Floats, cells: Ints, targets: Ints, weights: Floats) -> Floats:
     """Return the target's shares within each cell in a released table, less those in the rows."""
-    drawn = np.bincount(cells * released.shape[1] + targets, weights, released.size)
-    drawn = drawn.reshape(released.shape) + 1e-9 * released
+    sums = np.bincount(cells * released.shape[1] + targets, weights, released.size)
+    drawn = sums.reshape(released.shape) + 1e-9 * released
     return released / released.sum(axis=1, keepdims=True) - drawn / drawn.sum(axis=1, keepdims=True)
 
 
