@@ -198,5 +198,6 @@ def _series(library: Any, column: Typed) -> Any:
     kept = nw.when(nw.col("is_present")).then(nw.col("x")).alias("x")
     series = nw.from_dict(columns, backend=library).select(kept)["x"]
     if held.zone is not None and values.dtype.kind == "M":
-        series = series.dt.replace_time_zone("UTC").dt.convert_time_zone(held.zone)
+        zone = "UTC" if held.zone.startswith("UTC") else held.zone  # Only pandas has "UTC+05:30".
+        series = series.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
     return series

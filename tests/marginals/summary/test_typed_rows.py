@@ -109,3 +109,10 @@ def test_values_within_bins_follow_their_row():
     X = np.column_stack([x, x + 0.3 * np.random.default_rng(1).normal(size=20_000)])
     rows = saved(X, n_bins=4).sample(random_state=0)
     assert np.corrcoef(rows.T)[0, 1] > 0.92  # 0.96 in the table, and 0.84 if drawn apart.
+
+
+def test_a_fixed_offset_is_kept_by_pandas_and_is_utc_elsewhere():
+    times = pd.Timestamp("2020-01-01T00:00+05:30") + pd.to_timedelta(N, "h")
+    summary = saved(pd.DataFrame({"x": times}))
+    assert summary.sample(3)["x"].dtype == times.dtype
+    assert summary.sample(3, container="polars")["x"].dtype.time_zone == "UTC"
