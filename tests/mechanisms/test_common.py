@@ -51,7 +51,9 @@ def test_a_vector_gets_the_answers_and_the_price_of_its_members(build):
     assert together.status().bits == pytest.approx(apart.status().bits)
 
 
-def test_holdouts_with_the_same_symbols_look_the_same(build):
+def test_holdouts_with_the_same_symbols_look_the_same(build, monkeypatch):
+    monkeypatch.setattr("skholdout._holdout._account._now", lambda: "2026-01-01T00:00:00+00:00")
+
     def everything_seen(rows):
         mechanism, ask = build(rows)
         seen = [ask(CountingQuery(lambda rows: np.arange(len(rows)) % 5 < 2)), ask(IS_ZERO)]
