@@ -33,11 +33,11 @@ def save_release(release: Release, file: File) -> None:
     plan, left_out = release.plan, release.left_out
     arrays, measurements = {}, []
     for number, each in enumerate(release.measurements):
-        arrays[f"noise_{number}"] = np.asarray(each.plan.noise, "<f8")
-        arrays[f"values_{number}"] = np.asarray(each.values, "<i8")
+        arrays[_member("noise", number)] = np.asarray(each.plan.noise, "<f8")
+        arrays[_member("values", number)] = np.asarray(each.values, "<i8")
         entry: dict[str, Any] = {"kind": "tables", "basis": each.plan.basis}
         if each.plan.merged is not None:
-            entry["kind"], arrays[f"kept_{number}"] = "refinement", kept_cells(each.plan)
+            entry["kind"], arrays[_member("kept", number)] = "refinement", kept_cells(each.plan)
         if (summed := each.plan.summed) is not None:
             entry |= {"kind": "counts" if summed.is_count else "sums", "column": summed.column}
         measurements.append(entry)
@@ -48,6 +48,7 @@ def save_release(release: Release, file: File) -> None:
         "marginals": plan.workload.named,
         "degree": plan.degree,
         "polynomial": plan.polynomial,
+        "basis": plan.basis,
         "planned_rows": release.planned_rows,
         "measurements": measurements,
         "left_out": left_out and [left_out.count, left_out.deviation, left_out.look],
@@ -77,19 +78,28 @@ def load_release(file: File) -> Release:
         plans = [_read_plan(archive, 0, workload, degree)]
         for number, entry in enumerate(entries[1:], start=1):
             if entry["kind"] == "refinement":
-                kept = archive.array(f"kept_{number}", "?", sum(workload.sizes)).view(np.uint8) != 0
-                noise = partial(archive.noise, name=f"noise_{number}")
+                kept = (
+                    archive.array(_member("kept", number), "?", sum(workload.sizes)).view(np.uint8)
+                    != 0
+                )
+                noise = partial(archive.noise, name=_member("noise", number))
                 plans.append(refinement_plan(plans[0], kept, entry["basis"], noise))
             else:
                 plans.append(_read_sums(archive, number, workload, domain))
         measurements = tuple(
-            Measurement(plan, archive.array(f"values_{number}", "<i8", int(plan.offsets[-1])))
+            Measurement(
+                plan, archive.array(_member("values", number), "<i8", int(plan.offsets[-1]))
+            )
             for number, plan in enumerate(plans)
         )
         scale = (record.max_rows_per_group or 1) ** (1 if record.cost.pure else 2)
         archive.require_within_cost(scale * sum(plan.spent for plan in plans))
         target_name = field("target_name", str if workload.has_target else nothing)
         return Release(domain, target_name, measurements, planned_rows, record, _left_out(archive))
+
+
+def _member(name: str, number: int) -> str:
+    return f"{name}_{number}" if number else name
 
 
 def _upgrade(archive: Archive) -> None:
@@ -108,8 +118,9 @@ def _upgrade(archive: Archive) -> None:
         ]
         header |= {"left_out": None, "shares": [], "n_dropped": None}
         header["domain"] = {**archive.field("domain", dict), "profiles": []}
-        stored = {"noise_0": "noise", "values_0": "values", "kept_1": "kept"}
-        archive.rename(stored | {"noise_1": "refinement_noise", "values_1": "refinement_values"})
+        archive.rename(
+            {"kept_1": "kept", "noise_1": "refinement_noise", "values_1": "refinement_values"}
+        )
 
 
 def _require_order(entries: list[Any]) -> None:
@@ -128,7 +139,7 @@ def _read_plan(archive: Archive, number: int, workload: Workload, degree: int) -
     archive.require_room(8 * workload.release_size(degree)[0] // len(workload.named or [()]))
     lattice, header = workload.lattice(degree), archive.header
     noise, basis = (
-        archive.noise(len(lattice), f"noise_{number}"),
+        archive.noise(len(lattice), _member("noise", number)),
         header["measurements"][number]["basis"],
     )
     return Plan(workload, degree, header["polynomial"], basis, archive.cost().pure, lattice, noise)

@@ -170,5 +170,6 @@ def test_rows_of_real_tables(shared_data, name, rows_of_aim):
 @pytest.mark.slow
 def test_a_model_trained_on_the_rows_is_nearly_as_good(shared_data):
     shared_data("adult_discrete.csv.gz")
-    real, synthetic = auc_on_adult({})
-    assert synthetic >= real - 0.012
+    # One release loses 0.012, give or take 0.002. The limit is two standard errors past that.
+    real, synthetic = np.mean([auc_on_adult({}, seed) for seed in range(4)], axis=0)
+    assert synthetic >= real - 0.014
