@@ -182,7 +182,8 @@ class Bins(StablePickle):
         Parameters
         ----------
         value : float, date, str or None
-            A number or date, one of ``labels``, or ``None`` for the cell of missing values.
+            A number or date, one of ``labels``, a bin's edges as in ``"[60, 90]"``, or ``None``
+            for the cell of missing values.
 
         Returns
         -------
@@ -194,6 +195,9 @@ class Bins(StablePickle):
             return cell
         if isinstance(value, str) and value in self.labels:
             return self.labels.index(value)
+        for cell, (left, right) in enumerate(itertools.pairwise(self._edge_texts)):
+            if isinstance(value, str) and value in (f"[{left}, {right})", f"[{left}, {right}]"):
+                return cell
         kind = "date" if self.dates else "number"
         raise ValueError(f"{value!r} has no cell in {self!r}. Give a {kind} or one of its labels.")
 

@@ -30,6 +30,7 @@ def test_bins_are_immutable_values():
     bins = Bins(np.array([17, 30.5, 90]), missing=True)
     assert bins == pickle.loads(pickle.dumps(bins)) == Bins((17, 30.5, 90), missing=True)
     assert repr(bins) == "Bins([17, 30.5, 90], missing=True)"
+    assert bins.cell("[30.5, 90]") == 1
     assert bins.labels == ("< 30.5", ">= 30.5", "missing")
     assert bins.midpoints == (23.75, 60.25)
     assert [bins.cell(v) for v in (0, 30.5, 99, None, ">= 30.5")] == [0, 1, 1, 2, 1]
