@@ -308,7 +308,7 @@ class PrivateMarginalsTransformer(TransformerMixin, ReleasingEstimator):
             For each column that has such values, the 20 commonest, with their numbers of rows.
         """
         draft, source = draft_domain(self.get_params(deep=False), open_source(X, y, groups))
-        listed = {p: cells for p, cells in draft.listed.items() if p in set(source.positions)}
+        listed = {p: draft.listed[p] for p in source.positions if p in draft.listed}
         return unlisted_values(source, listed)
 
     @classmethod

@@ -66,10 +66,7 @@ def _continued(request: SplitRequest, past: Past, records: list[Record]) -> Cont
         raise OtherHoldoutError(
             f"it was sealed {_WAYS[first['split']]}, and now {_WAYS[request.way]}"
         )
-    known, key = request.splits, (first.get("n_rows"), repr(first.get("spelling")))
-    if key not in known:
-        known[key] = make_split(request, first.get("n_rows"), first.get("spelling"))
-    split = known[key]
+    split = make_split(request, first.get("n_rows"), first.get("spelling"))
     if request.stratified and request.way == "drawn":
         split = with_stored_positions(split, records)
     flags = _records.settings_record(split)["sampling"]

@@ -69,11 +69,6 @@ class SplitRequest:
         """The columns' fingerprints so far, since every account of a ledger asks for them."""
         return {}
 
-    @cached_property
-    def splits(self) -> dict[tuple[Any, str], "Split"]:
-        """The splits that were tried so far, each with the hashes that it has cached."""
-        return {}
-
     def head(self, n_rows: int) -> "SplitRequest":
         whole = n_rows == len(self.rows)
         return self if whole else replace(self, rows=self.rows.take(np.arange(n_rows)))

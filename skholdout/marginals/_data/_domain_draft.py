@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from skholdout._validation import is_whole
@@ -49,12 +50,12 @@ class DomainDraft:
         names = self.schema.names_with_target
         return tuple(str(n) for n, cells in zip(names, self.columns, strict=True) if cells is None)
 
-    @property
+    @cached_property
     def listed(self) -> dict[int, ColumnDomain]:
         """The columns whose cells are known, by position."""
         return {p: cells for p, cells in enumerate(self.columns) if isinstance(cells, ColumnDomain)}
 
-    @property
+    @cached_property
     def private(self) -> dict[int, PrivateCells]:
         """The columns whose cells are to be found privately, by position."""
         return {p: spec for p, spec in enumerate(self.columns) if isinstance(spec, PrivateCells)}

@@ -73,8 +73,8 @@ def _type_of(profile: Profile, has_blanks: bool) -> ValueType:
 
 def _possible_cells(release: Release, number: int, column: int) -> np.ndarray:
     """Tell which cells the type can hold. One for blanks or rare values must clearly have rows."""
-    cells, held = release.domain.with_target[column], release.domain.profile(column).type
-    possible = np.ones(cells.size, bool)
+    cells, profile = release.domain.with_target[column], release.domain.profile(column)
+    possible, held = np.ones(cells.size, bool), profile.type
     rest = [cells.missing_cell]
     if isinstance(cells, Categories):
         possible, rest = typed_categories(cells, held, OTHER)[1], [*rest, cells.other_cell]
@@ -82,7 +82,6 @@ def _possible_cells(release: Release, number: int, column: int) -> np.ndarray:
         possible[cells.missing_cell] = False
     start, plan = release.plan.lattice.offsets[number], release.plan
     noise = np.sqrt(plan.residual_variance[number] + plan.residual_variance[0] / cells.size**2)
-    profile = release.domain.profile(column)
     for cell in (cell for cell in rest if cell is not None):
         was_seen = cell == cells.missing_cell and (profile.found or profile.missing_added)
         rows = release.noisy_rows / cells.size + release.residuals[start + cell]
